@@ -11,7 +11,7 @@ from .linear_agent import LinearAgent
 from .linear_thompson import IndependentDraws, SharedDraws
 from .linucb import UpperBound
 
-_ADVICE = "LinUCB and LinearThompson take any rewards"
+_HINT = "LinUCB and LinearThompson take any rewards"
 
 
 class LogisticUCB(LinearAgent):
@@ -37,7 +37,7 @@ class LogisticUCB(LinearAgent):
     array([2.2, 2. ])
     """
 
-    reward_range, advice = (0.0, 1.0), _ADVICE
+    reward_range, reward_hint = (0.0, 1.0), _HINT
     alpha: NonNegative | None = None
 
     def build_policy(self) -> Policy:
@@ -69,7 +69,7 @@ class LogisticThompson(LinearAgent):
     array([0.4, 0. ])
     """
 
-    reward_range, advice = (0.0, 1.0), _ADVICE
+    reward_range, reward_hint = (0.0, 1.0), _HINT
     scale: NonNegative | None = None
 
     def build_policy(self) -> Policy:

@@ -63,7 +63,7 @@ class PerContext(Agent):
                 f"PerContext needs a compiled agent that learns from the arm played, such as "
                 f"'ucb' or 'thompson', and {name_of(build)} is not one"
             )
-        self.reward_range, self.advice = bandit.reward_range, bandit.advice
+        self.reward_range, self.reward_hint = bandit.reward_range, bandit.reward_hint
         self.weighted = bandit.weighted
         count = whole("max_contexts", max_contexts)
         each = sum(array.nbytes for array in arrays_of(bandit.policy)) + 4 * self.context_dim

@@ -54,7 +54,7 @@ class Explorer(Agent):
         factory = ModelFactory(model, self.n_arms, features or space, *settings)
         if factory.predicts_probabilities:
             self.reward_range = (0.0, 1.0)
-            self.advice = 'model="ridge" and scikit-learn regressors take any rewards'
+            self.reward_hint = 'model="ridge" and scikit-learn regressors take any rewards'
         return factory
 
     def weighted_model(self, models: ModelFactory, weighting: Weighting) -> Model:

@@ -41,7 +41,7 @@ class FastCB(Explorer):
 
     def build_policy(self) -> Policy:
         model = self.models(usual="logistic").build()
-        self.reward_range, self.advice = (0.0, 1.0), "SquareCB takes any rewards"
+        self.reward_range, self.reward_hint = (0.0, 1.0), "SquareCB takes any rewards"
         fields = self.fields(model, self.min_probability, self.gamma, self.gamma_scale)
         if self.gamma is not None:
             return RelativeGaps(*fields, self.gamma, False)

@@ -15,7 +15,7 @@ from .arm_means import ArmMeans, arm_means
 from .features import Features
 from .model import UncertainModel
 
-_FEWEST_OF_A_CLASS = 5  # one for each fold of scikit-learn's default cross-validation
+_MIN_OF_A_CLASS = 5  # one for each fold of scikit-learn's default cross-validation
 _FEW_ROWS = 100  # below this many rows, an estimator's ValueError is taken to mean "too few"
 
 
@@ -50,7 +50,7 @@ class Fit:
             targets = (rng.random(len(table)) < targets).astype(int)
             evidence = np.bincount(targets, minlength=2).min()
         fitted = None
-        if not classifies or evidence >= _FEWEST_OF_A_CLASS:
+        if not classifies or evidence >= _MIN_OF_A_CLASS:
             try:
                 _predict(estimator.fit(table[:, :-2], targets, **weighing), table[:1, :-2])
                 fitted = estimator

@@ -27,7 +27,7 @@ class CascadeUCB(IndexAgent):
     """
 
     reward_range = (0.0, 1.0)
-    advice = "it is made for clicks, and UCB takes any rewards"
+    reward_hint = "it is made for clicks, and UCB takes any rewards"
     alpha: NonNegative = 1.0
 
     def index(self, mean: float, count: float, t: float) -> float:

@@ -46,9 +46,8 @@ from cbgym.spaces import ListSpace, kind_of
 
 Space = gym.Space[Any]
 ROUND_METHODS = "act", "decide", "update", "check_reward"
-# Made when first needed:
 _ARRAY = np.ndarray  # reading a name from NumPy's module takes as long as comparing shapes
-_BOUND = "session", "_binding", "_act", "_decide_entry", "_update", "_plain"
+_BOUND = "session", "_binding", "_act", "_decide_entry", "_update", "_plain"  # made on first use
 
 
 class Agent(Configurable):
@@ -66,7 +65,7 @@ class Agent(Configurable):
         transform: If set, it turns (n, d) contexts into the (n, n_inputs) rows that the policy
             is given. It must treat each row alike, however many there are.
         reward_range: The rewards that `update` accepts.
-        advice: Which agent to use for rewards outside that range.
+        reward_hint: Which agent to use for rewards outside that range.
         weighted: Whether `update` needs the probability with which the arm was played.
         sees: What `cbgym.run` gives the policy as `x`. Outside the contract, the oracle sees the
             hidden means (and is handed the environment as `env`), and Hedge all arms' rewards.
@@ -79,7 +78,7 @@ class Agent(Configurable):
 
     transform: Callable[[Floats], NDArray[Any]] | None = None
     reward_range: Any = (-LARGEST, LARGEST)
-    advice = "rescale the rewards"
+    reward_hint = "rescale the rewards"
     weighted = False
     sees: Literal["context", "means", "rewards"] = "context"
     observation_space: Space
@@ -325,7 +324,7 @@ class Agent(Configurable):
         if not low <= value <= high:
             raise ValueError(
                 f"{type(self).__name__} takes rewards from {low:g} to {high:g}, got {value:g}; "
-                f"{self.advice}"
+                f"{self.reward_hint}"
             )
         return value
 

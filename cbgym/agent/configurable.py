@@ -11,9 +11,8 @@ from cbgym.base.arguments import unknown
 from cbgym.base.seeding import rewinding
 
 # Attributes of `Agent` that a subclass may set in its body, and that are never settings.
-_RESERVED = frozenset(
-    ["policy", "transform", "n_inputs", "weighted", "sees", "advice", "arms", "encoder", "seed"]
-)
+_RESERVED = frozenset(["policy", "transform", "n_inputs", "weighted", "sees", "reward_hint"])
+_RESERVED |= {"arms", "encoder", "seed"}
 
 
 class Configurable:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,7 +16,8 @@ _PAUSE = 100
 """After Python reads an attribute that compiled code changes, this many calls stay in Python. So a
 loop that reads one in every round does not pay for moving the state back and forth."""
 
-_calls: "weakref.WeakKeyDictionary[type, CompiledCalls]" = weakref.WeakKeyDictionary()
+# Bounded, since a notebook defines its classes again and again.
+calls_of: Callable[[type], CompiledCalls] = functools.lru_cache(maxsize=64)(CompiledCalls)
 
 
 def jit(cls: type[_T]) -> type[_T]:
@@ -87,12 +87,6 @@ def compiled_state(agent: Any) -> CompiledState | None:
     return state
 
 
-def calls_of(cls: type) -> CompiledCalls:
-    if cls not in _calls:
-        _calls[cls] = CompiledCalls(cls)
-    return _calls[cls]
-
-
 def write_back(agent: Any) -> None:
     """Make the agent an ordinary Python object again, with all that it has learned."""
     if isinstance(state := getattr(agent, "__dict__", {}).get("_jit"), CompiledState):
@@ -120,17 +114,19 @@ def _state(agent: Any) -> dict[str, Any]:
 class _InLoop(Agent):
     """A `jit` agent, as the compiled loops of `cbgym.run` play it."""
 
+    policy: UsersPolicy
+
     def __init__(self, agent: Any, observation_space: Any, action_space: Any) -> None:
         super().__init__(observation_space, action_space, seed=0)
         self._agent = agent
         self.n_inputs = self.context_dim if calls_of(type(agent)).reads_context else 0
         context = np.zeros(self.context_dim, np.float32)
-        self.policy = self._policy = UsersPolicy(np.zeros(4, np.int64), context)
+        self.policy = UsersPolicy(np.zeros(4, np.int64), context)
 
     def bind(self, loop: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
         self._held = compiled_state(self._agent)  # again, if a metric has read an attribute
         assert self._held
-        self._policy.addresses[:] = self._held.addresses()
+        self.policy.addresses[:] = self._held.addresses()
         return super().bind(loop, *examples)
 
 

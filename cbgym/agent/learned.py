@@ -14,8 +14,8 @@ _T = TypeVar("_T")
 _SETTINGS = int, float, str, tuple, np.generic, type(None)  # the constructor makes them again
 _AGENT_ATTRIBUTES = (  # what `Agent` itself sets
     *("observation_space", "action_space", "n_arms", "n_inputs", "context_dim", "rng", "policy"),
-    *("transform", "reward_range", "advice", "weighted", "sees", "arguments", "arms", "encoder"),
-    *("training_rounds", "_last", "_last_batch", "_masked", "_given", "_built"),
+    *("transform", "reward_range", "reward_hint", "weighted", "sees", "arguments", "arms"),
+    *("encoder", "training_rounds", "_last", "_last_batch", "_masked", "_given", "_built"),
 )
 
 

@@ -26,11 +26,16 @@ def find_agent(text: str) -> AgentFactory:
     >>> find_agent("linucb:alpha=2:ridge=4").keywords
     {'alpha': 2, 'ridge': 4}
     """
-    name, *settings = re.split(r":(?=\w+=)", text.strip())
+    name, parameters = split_settings(text.strip())
     factory = _from_file(name) if re.search(r"\.py(:|$)", name) else _built_in(name)
-    parameters = dict(map(parse_setting, settings))
     keywords(factory, parameters)
     return functools.partial(factory, **parameters) if parameters else factory
+
+
+def split_settings(text: str) -> tuple[str, dict[str, Any]]:
+    """The name and the settings in `name:parameter=value:...`."""
+    name, *settings = re.split(r":(?=\w+=)", text)
+    return name, dict(map(parse_setting, settings))
 
 
 def name_of(factory: AgentFactory) -> str:

@@ -100,6 +100,8 @@ class Ranker:
     def update(self, context: Any, arms: Any, rewards: Any, probability: Any = None) -> None:
         """Learn from a list and its `info["rewards"]`, or from a batch of them."""
         if np.ndim(arms) == 2:
+            if context is not None and hasattr(self.agent, "session"):
+                self.agent.inputs(context)  # refuse a bad row before any row is learned
             contexts = [None] * len(arms) if context is None else context
             chances = [None] * len(arms) if probability is None else probability
             rounds = list(zip(contexts, arms, rewards, chances, strict=True))

@@ -10,7 +10,7 @@ from cbgym.agent.names import AgentFactory
 from cbgym.base.seeding import bits
 from cbgym.engine.state import is_state
 
-_MOST_BYTES = 2**22  # above this, filling the arrays is most of the cost of building them
+_MAX_BYTES = 2**22  # above this, filling the arrays is most of the cost of building them
 
 
 class Restarter:
@@ -44,7 +44,7 @@ def restarter(factory: AgentFactory, spaces: tuple[Any, Any]) -> Restarter | Non
     if any(isinstance(each, np.random.Generator) and each is not agent.rng for each in fields):
         return None
     arrays = [each for each in fields if isinstance(each, np.ndarray)]
-    return Restarter(agent, arrays) if sum(each.nbytes for each in arrays) <= _MOST_BYTES else None
+    return Restarter(agent, arrays) if sum(each.nbytes for each in arrays) <= _MAX_BYTES else None
 
 
 def _fields(value: Any) -> Iterator[Any]:

@@ -14,7 +14,7 @@ Range = tuple[float, float]
 
 # Rewards that stay in their stated range get the textbook rule. The exception is rewards that
 # cover less than this share of it, from which that rule would learn almost nothing.
-_LEAST_COVER = 1 / 20
+_MIN_COVER = 1 / 20
 
 
 @state
@@ -112,7 +112,7 @@ Rewards = AnyRewards | BoundedRewards
 
 def any_rewards(agent: Any, adaptive: bool) -> AnyRewards:
     """With `adaptive=False` nothing is measured or changed, and the unit is 1."""
-    scale = reward_scale(agent.observation_space, adaptive, _LEAST_COVER)
+    scale = reward_scale(agent.observation_space, adaptive, _MIN_COVER)
     plays, waits, squared_errors = np.zeros((3, agent.n_arms))
     return AnyRewards(scale, plays, waits, squared_errors, np.ones(1))
 
@@ -131,7 +131,7 @@ def bounded_rewards(agent: Any, otherwise: str) -> BoundedRewards:
     ends = numbers("reward_range", given).tolist()
     if len(ends) != 2 or not -LARGEST <= ends[0] < ends[1] <= LARGEST:
         raise ValueError(f"reward_range must be (low, high) with low < high, got {given}")
-    scale = reward_scale(None, agent.reward_range is None, _LEAST_COVER)
+    scale = reward_scale(None, agent.reward_range is None, _MIN_COVER)
     agent.reward_range = ends[0], ends[1]
-    agent.advice = f"{otherwise} takes any rewards, or for bounded ones pass reward_range"
+    agent.reward_hint = f"{otherwise} takes any rewards, or for bounded ones pass reward_range"
     return BoundedRewards(scale, ends[0], ends[1] - ends[0])

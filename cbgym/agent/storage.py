@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import gymnasium as gym
 
 from cbgym.agent.agent import Agent
-from cbgym.agent.archive import Header, Source, read_archive, write_archive
+from cbgym.agent.archive import Header, write_archive
 from cbgym.agent.attributes import restore_attributes
 from cbgym.agent.learned import Arrays, restore
 from cbgym.agent.migrations import Saved, migrate
@@ -18,24 +18,12 @@ from cbgym.base.arguments import takes, whole
 from cbgym.problems.feature_maps import FeatureMap
 from cbgym.spaces import ContextSpace, HashedSpace
 
-_MOST_ARMS = 10**7  # for an agent that saves nothing about each arm
+_MAX_ARMS = 10**7  # for an agent that saves nothing about each arm
 
 
 def write_agent(agent: Agent, file: BinaryIO) -> None:
     """Write `agent` to an open file."""
     write_archive(file, *pack_agent(agent))
-
-
-def load_agent(path: Source, cls: type[Agent] | None = None, **given: Any) -> Agent:
-    """Resume a saved agent exactly where it was.
-
-    Args:
-        path: What `Agent.save` wrote.
-        cls: The class, if it is your own.
-        **given: Each argument that was a Python object, such as an estimator, again under its
-            own name; and `feature_map`, if the environment's was a function.
-    """
-    return unpack_agent(*read_archive(path), path, cls, **given)
 
 
 def unpack_agent(
@@ -83,7 +71,7 @@ def _unpack(
                 return tuple(decode(item, name) for item in value)
         return value
 
-    if whole("n_arms", header["n_arms"]) > max([_MOST_ARMS, *(a.size for a in arrays.values())]):
+    if whole("n_arms", header["n_arms"]) > max([_MAX_ARMS, *(a.size for a in arrays.values())]):
         raise ValueError(f"{path} is damaged: it is too small for {header['n_arms']:,} arms")
     space = _space(header["n_arms"], **decode(header["space"], ""))
     arguments = decode(header["arguments"], "")

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import os
+import pkgutil
 import sys
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -45,6 +46,13 @@ def positive(name: str, value: Any, high: float = math.inf) -> float:
     if number(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, got {value}")
     return number(name, value, 0, high)
+
+
+def fraction(name: str, value: Any) -> float:
+    """A number above 0 and below 1."""
+    if not 0 < number(name, value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, got {value}")
+    return float(value)
 
 
 def whole(name: str, value: Any, low: int = 1) -> int:
@@ -135,7 +143,12 @@ def takes(function: Callable[..., object], parameter: str) -> bool:
     return parameter in inspect.signature(function).parameters
 
 
-def require_memory(n_bytes: float, need: str, advice: str) -> None:
+def imported(source: Any) -> Any:
+    """The object that `"module:name"` stands for. Anything other than text is unchanged."""
+    return pkgutil.resolve_name(source) if isinstance(source, str) else source
+
+
+def require_memory(n_bytes: float, need: str, hint: str) -> None:
     """Refuse at once what would not fit in this machine's memory."""
     if not hasattr(os, "sysconf"):  # Windows refuses such an allocation by itself
         return
@@ -143,5 +156,5 @@ def require_memory(n_bytes: float, need: str, advice: str) -> None:
     if n_bytes > total:
         raise MemoryError(
             f"{need} needs {n_bytes / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f} GB; "
-            f"{advice}"
+            f"{hint}"
         )

@@ -8,7 +8,7 @@ import gymnasium as gym
 from cbgym.agent.adapter import Adapter
 from cbgym.base.arguments import arm_index
 from cbgym.base.arrays import Bools, Singles
-from cbgym.envs.wrappers.ledger import base_of
+from cbgym.envs.base import base_of
 from cbgym.experiments import admission
 from cbgym.experiments.run import Agents, label_agents
 from cbgym.problems.problem import UNBOUNDED, Problem

@@ -1,12 +1,12 @@
 """Drawing a hidden instance that a student has not met before."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from numpy.random import Generator
 
+from cbgym.base.arguments import imported
 from cbgym.envs.registry import find_spec
 
 Arguments = Mapping[str, Any] | Callable[[Generator], Mapping[str, Any]] | None
@@ -21,7 +21,7 @@ def draw_arguments(env: str, given: Arguments, rng: Generator) -> dict[str, Any]
     """The given arguments, drawn if they are a function, and an `instance_seed` if one is taken."""
     arguments = dict((given(rng) if callable(given) else given) or {})
     problem = find_spec(env).kwargs.get("problem", lambda: None)
-    factory = pkgutil.resolve_name(problem) if isinstance(problem, str) else problem
+    factory = imported(problem)
     if callable(factory) and "instance_seed" in inspect.signature(factory).parameters:
         arguments.setdefault("instance_seed", draw_seed(rng))
     return arguments

@@ -8,8 +8,8 @@ import numpy as np
 from cbgym.agent.loop_owner import LoopOwner
 from cbgym.agent.names import AgentFactory, name_of
 from cbgym.base.arrays import Floats
+from cbgym.envs.base import base_of
 from cbgym.envs.wrappers.benchmarks import Benchmark
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.experiments import admission
 from cbgym.experiments.meter import Meter
 from cbgym.experiments.play import play_rounds
@@ -17,7 +17,7 @@ from cbgym.problems.block import Block
 from cbgym.reports.beliefs import read_belief, read_values, uses_context
 from cbgym.reports.lessons import Round, Story
 
-_MOST_MAPS = 60
+_MAX_MAPS = 60
 
 
 class _Watched(gym.Wrapper[Any, Any, Any, Any]):
@@ -26,7 +26,7 @@ class _Watched(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Any, agent: Any, rounds: int, grid: Floats | None) -> None:
         super().__init__(env)
         self._agent, self._base, self._grid, self._length = agent, base_of(env), grid, rounds
-        self._map_rounds = set(np.geomspace(1, rounds, _MOST_MAPS).round().astype(int) - 1)
+        self._map_rounds = set(np.geomspace(1, rounds, _MAX_MAPS).round().astype(int) - 1)
         self._benchmark = Benchmark(None, self._base.problem)
         self._totals: Any = 0.0
         self._earned = 0.0

@@ -10,8 +10,9 @@ from cbgym.base.arguments import choice, whole
 from cbgym.classroom.checks import OnEnvironment, play
 from cbgym.classroom.instances import draw_seed
 from cbgym.classroom.student import Mistake, Student, Symptom
+from cbgym.envs.base import base_of
 from cbgym.envs.wrappers.benchmarks import BENCHMARKS, Benchmark
-from cbgym.envs.wrappers.ledger import Recorder, base_of
+from cbgym.envs.wrappers.ledger import Recorder
 
 
 class _Run(NamedTuple):
@@ -65,8 +66,8 @@ class Regret(OnEnvironment):
         if share < self.at_least:
             raise Mistake(f"{found} It should be at least {self.at_least:.0%}.\n{self.hint}")
         if share > self.at_most:
-            advice = f"{self._diagnose(mean)} {self.hint}".strip()
-            raise Symptom(f"{found} It should be at most {self.at_most:.0%}.\n{advice}")
+            hint = f"{self._diagnose(mean)} {self.hint}".strip()
+            raise Symptom(f"{found} It should be at most {self.at_most:.0%}.\n{hint}")
         return found
 
     def _diagnose(self, mean: _Run) -> str:

@@ -30,7 +30,7 @@ _SERVE = "from cbgym.classroom.worker import serve; serve()"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _NEEDED_TO_START = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _NEEDED_ON_WINDOWS = ("SYSTEMROOT", "PATH")  # Python finds its libraries through them
-_LONGEST_REPLY = 10**7
+_MAX_REPLY = 10**7
 _TICK = 0.05
 
 
@@ -111,7 +111,7 @@ class Student:
         try:
             self._process.stdin.write(message)
             self._process.stdin.flush()
-            kind, content = json.loads(line := self._process.stdout.readline(_LONGEST_REPLY))
+            kind, content = json.loads(line := self._process.stdout.readline(_MAX_REPLY))
         except OSError:
             kind, content, line = "stopped", "", b""
         except ValueError:
@@ -123,7 +123,7 @@ class Student:
         self.close()
         if self._excess:
             raise OverLimit(self._excess + (f" It was at:{content}" if content else ""))
-        if len(line) == _LONGEST_REPLY:
+        if len(line) == _MAX_REPLY:
             raise Mistake("Your code returned over 10 MB, far more than was asked for.")
         raise Mistake("Python itself ended while it ran your code, as after os._exit or a crash.")
 
@@ -236,8 +236,8 @@ class RemoteAgent:
         try:
             return arm_index(answer, self.n_arms)
         except ValueError as error:
-            advice = "Is a `return` missing?" if answer is None else "Return the arm's number."
-            raise Diagnosis(f"The mistake is in `act`: {str(error)[:200]}. {advice}") from None
+            hint = "Is a `return` missing?" if answer is None else "Return the arm's number."
+            raise Diagnosis(f"The mistake is in `act`: {str(error)[:200]}. {hint}") from None
 
 
 def _packed(context: Any) -> bytes:

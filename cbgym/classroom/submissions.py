@@ -10,8 +10,8 @@ from cbgym.classroom.assignment import Assignment
 
 SUFFIXES = (".py", ".ipynb")
 _LARGEST = 100_000_000  # bytes; a notebook full of plots has a tenth of that
-_MOST_FILES = 5
-_DEEPEST = 3  # archives inside archives
+_MAX_FILES = 5
+_MAX_DEPTH = 3  # archives inside archives
 
 
 def is_clutter(path: Path) -> bool:
@@ -50,7 +50,7 @@ def find_answers(
             raise FileNotFoundError(f"there is no file or folder {str(place)!r}")
     files = {file: file for place in work for file in files_in(place)}
     unpacker, problems = Unpacker(megabytes=1000, files=50_000), []
-    for depth in range(_DEEPEST):
+    for depth in range(_MAX_DEPTH):
         for i, archive in enumerate(list(filter(is_archive, files))):
             shown = files.pop(archive)
             try:
@@ -69,4 +69,4 @@ def find_answers(
         found = ", ".join(file.name for file in list(files)[:5]) or "no files"
         parts = " or ".join(assignment.parts)
         problems = [f"No .py file or notebook defines {parts}. Handed in: {found}."]
-    return {file: files[file] for file in answers[:_MOST_FILES]}, " ".join(problems[:3])
+    return {file: files[file] for file in answers[:_MAX_FILES]}, " ".join(problems[:3])

@@ -8,15 +8,15 @@ import gymnasium as gym
 
 from cbgym.base.arguments import whole
 from cbgym.classroom.recording import record
+from cbgym.envs.base import base_of
 from cbgym.envs.picture import context_form
-from cbgym.envs.registry import find_spec
+from cbgym.envs.registry import find_env
 from cbgym.envs.wrappers.feedback import feedback_holder
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.experiments.run import Agents, label_agents
 from cbgym.reports.context_grid import context_grid
 from cbgym.reports.lessons import Lesson
 
-MOST_AGENTS, MOST_ARMS, MOST_NUMBERS = 8, 200, 10_000_000
+MAX_AGENTS, MAX_ARMS, MAX_NUMBERS = 8, 200, 10_000_000
 
 
 def watch(
@@ -36,9 +36,8 @@ def watch(
         seed: Each agent plays exactly as it does in `cbgym.run` under this seed.
         env_kwargs: Arguments for the environment.
     """
-    if not (isinstance(env, str) or callable(env)):
-        raise ValueError(f"env must be an id or a function that makes an environment, got {env!r}")
-    make = functools.partial(gym.make, find_spec(env)) if isinstance(env, str) else env
+    found = find_env(env)
+    make = found if callable(found) else functools.partial(gym.make, found)
     make = functools.partial(make, **(env_kwargs or {}))
     sample, factories = make(), label_agents(agents)
     rounds, seed = whole("rounds", rounds), whole("seed", seed, low=0)
@@ -47,9 +46,9 @@ def watch(
         raise ValueError("a lesson needs an environment in which an action is one arm")
     if feedback_holder(sample) is not None:
         raise ValueError("a lesson cannot show late or batched rewards; leave out that wrapper")
-    if len(factories) > MOST_AGENTS or problem.n_arms > MOST_ARMS:
-        raise ValueError(f"a lesson can show {MOST_AGENTS} agents and {MOST_ARMS} arms at most")
-    most = MOST_NUMBERS // (len(factories) * 4 * (problem.n_arms + 20) + problem.context_dim)
+    if len(factories) > MAX_AGENTS or problem.n_arms > MAX_ARMS:
+        raise ValueError(f"a lesson can show {MAX_AGENTS} agents and {MAX_ARMS} arms at most")
+    most = MAX_NUMBERS // (len(factories) * 4 * (problem.n_arms + 20) + problem.context_dim)
     if rounds > most:
         raise ValueError(f"this lesson can have {most:,} rounds at most; use cbgym.run for more")
     grid, space = None, sample.observation_space

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Argument, Option
 
-from cbgym.agent.names import find_agent, parse_setting, split_list
+from cbgym.agent.names import find_agent, split_list, split_settings
 from cbgym.base.arguments import keywords
 from cbgym.cli.table_options import Decimal, Header, Sheet
 
@@ -151,9 +150,9 @@ def _candidate(name: str) -> Any:
 
     if not name.endswith(".py") and Path(name).is_file():
         return load_agent(name)
-    kind, *settings = re.split(r":(?=\w+=)", name)
+    kind, parameters = split_settings(name)
     if kind.lower() == "bandit":
-        keywords(Bandit, parameters := dict(map(parse_setting, settings)))
+        keywords(Bandit, parameters)
         return functools.partial(Bandit, **parameters)
     return find_agent(name)
 

@@ -1,7 +1,6 @@
 """`cbgym list`."""
 
 import inspect
-import pkgutil
 from typing import Any
 
 from rich.console import Console
@@ -9,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cbgym.agent.names import catalogue
+from cbgym.base.arguments import imported
 from cbgym.envs.registry import registered
 
 
@@ -25,7 +25,7 @@ def command() -> None:
 
 
 def _describe(entry: Any) -> Text:
-    factory = pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
+    factory = imported(entry)
     parameters = [
         p.name if p.default is p.empty else f"{p.name}={p.default!r}"
         for p in inspect.signature(factory).parameters.values()

@@ -15,10 +15,10 @@ from cbgym.agent.names import parse_setting
 from cbgym.base.arguments import whole
 from cbgym.base.arrays import Bools, Floats, Singles
 from cbgym.base.seeding import generator
-from cbgym.envs.picture import MOST_BARS, context_form, context_shape
+from cbgym.envs.base import base_of
+from cbgym.envs.picture import MAX_BARS, context_form, context_shape
 from cbgym.envs.registry import find_spec
 from cbgym.envs.wrappers.benchmarks import BENCHMARKS
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.envs.wrappers.regret import RegretTracker
 from cbgym.problems.problem import Problem
 
@@ -108,8 +108,8 @@ def _show_context(problem: Problem, context: Singles) -> None:
         entries = [f"{x:.2g}" for x in row]
         if names is not None:
             entries = [f"{name}={x:.3g}" for name, x in zip(names, row, strict=True) if x]
-        more = ["..."] * (len(entries) > MOST_BARS)
-        print(f"{heading}: {', '.join(entries[:MOST_BARS] + more)}")
+        more = ["..."] * (len(entries) > MAX_BARS)
+        print(f"{heading}: {', '.join(entries[:MAX_BARS] + more)}")
 
 
 def _show_arms(problem: Problem, pulls: Any, totals: Floats, heading: str, extra: Any) -> None:

@@ -28,8 +28,8 @@ def command(
 
     from cbgym.classroom.advisers import classic_agents
     from cbgym.classroom.watching import watch
+    from cbgym.envs.base import base_of
     from cbgym.envs.registry import find_spec
-    from cbgym.envs.wrappers.ledger import base_of
 
     if out.is_dir():
         raise ValueError(f"--out must be a file such as lesson.html, and {out} is a folder")

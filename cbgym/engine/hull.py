@@ -9,14 +9,14 @@ import numpy as np
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.state import state
 
-_MOST = 48  # corners on each side; past it, the oldest after the origin is dropped
+_MAX_CORNERS = 48  # corners on each side; past it, the oldest after the origin is dropped
 
 
 @state
 class Hulls:
     """For each of several paths from the origin, the lower side (0) and the upper side (1)."""
 
-    corners: Floats  # (paths, 2, _MOST, 2): x and y, from the origin to the latest point
+    corners: Floats  # (paths, 2, _MAX_CORNERS, 2): x and y, from the origin to the latest point
     sizes: Ints
 
     def add(self, path: int, x: float, y: float) -> None:
@@ -31,7 +31,7 @@ class Hulls:
                 if sign * turn > 0:
                     break
                 size -= 1
-            if size == _MOST:
+            if size == _MAX_CORNERS:
                 size -= 1
                 for i in range(1, size):
                     corners[i, 0], corners[i, 1] = corners[i + 1, 0], corners[i + 1, 1]
@@ -41,8 +41,8 @@ class Hulls:
         self.sizes[path, 0] = self.sizes[path, 1] = 1
 
     def is_valid(self) -> bool:
-        return bool(self.sizes.max() <= _MOST)
+        return bool(self.sizes.max() <= _MAX_CORNERS)
 
 
 def hulls(paths: int) -> Hulls:
-    return Hulls(np.zeros((paths, 2, _MOST, 2)), np.ones((paths, 2), np.int64))
+    return Hulls(np.zeros((paths, 2, _MAX_CORNERS, 2)), np.ones((paths, 2), np.int64))

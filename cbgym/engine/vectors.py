@@ -40,11 +40,11 @@ def vector_length(n: int) -> int:
 
 
 def require_matrices(
-    count: int, dim: int, advice: str = 'SquareCB(model="adagrad") needs only a vector an arm'
+    count: int, dim: int, hint: str = 'SquareCB(model="adagrad") needs only a vector an arm'
 ) -> None:
     """Refuse at once if `count` matrices of size `dim` would not fit in memory."""
     need = f"keeping {count:,} {'matrix' if count == 1 else 'matrices'} of {dim:,} by {dim:,}"
-    require_memory(8 * count * padded(dim) ** 2, need, advice)
+    require_memory(8 * count * padded(dim) ** 2, need, hint)
 
 
 @kernel

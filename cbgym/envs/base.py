@@ -1,16 +1,17 @@
 """What the single and the vector environment share."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 from numpy.typing import NDArray
 
-from cbgym.base.arguments import choice, keywords, takes
+from cbgym.base.arguments import choice, imported, keywords, takes
 from cbgym.base.arrays import Bools, Floats
 from cbgym.base.seeding import generator
 from cbgym.envs.mistakes import LoopWatcher, NeedsTracker
@@ -58,7 +59,7 @@ class ProblemEnv:
     realised_regret, pulls, optimal_share = (NeedsTracker() for _ in range(3))
 
     def __init__(self, problem: ProblemSource, render_mode: str | None, **kwargs: Any) -> None:
-        source = pkgutil.resolve_name(problem) if isinstance(problem, str) else problem
+        source = imported(problem)
         lists = {
             name: kwargs.pop(name)
             for name in LIST_ARGUMENTS
@@ -132,3 +133,26 @@ class ProblemEnv:
         self.clock, self._block = 0, None
         for listener in self.listeners:
             listener.restart()
+
+
+def bases_of(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> list[ProblemEnv]:
+    """The cbgym environment under any wrappers, or that of each copy of a `SyncVectorEnv`."""
+    base = env.unwrapped
+    if isinstance(base, ProblemEnv):
+        return [base]
+    if isinstance(base, SyncVectorEnv):
+        return [base_of(copy) for copy in base.envs]
+    if isinstance(base, VectorEnv):
+        raise ValueError(
+            f"{type(base).__name__} hides its copies: track each one, with "
+            'gymnasium.make_vec(id, n, "async", wrappers=[RegretTracker])'
+        )
+    raise ValueError(
+        f"{type(base).__name__} has no hidden means, so its regret cannot be known; "
+        "only an environment over a cbgym.Problem has them"
+    )
+
+
+def base_of(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> ProblemEnv:
+    """The cbgym environment under any wrappers; of several copies, the first."""
+    return bases_of(env)[0]

@@ -14,7 +14,7 @@ from cbgym.problems.nonlinear import Wheel
 from cbgym.problems.problem import Problem
 
 Form = Literal["none", "image", "disc", "point", "one-hot", "experts", "arms", "bars"]
-MOST_BARS = 40
+MAX_BARS = 40
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
 
 
@@ -105,7 +105,7 @@ class Picture:
             ax.update_datalim([low, high])
             ax.plot(*context, "o", color=_BLUE, markersize=10)
         else:
-            shown, names = context[:MOST_BARS], problem.feature_names
+            shown, names = context[:MAX_BARS], problem.feature_names
             ax.barh(np.arange(len(shown)), shown, color=_BLUE)
             ax.update_datalim([(low.min(), 0), (high.max(), 0)])
             ax.autoscale_view()

@@ -43,3 +43,10 @@ def find_spec(id: str) -> EnvSpec:
     if id not in gym.registry:
         raise unknown("environment", id, registered())
     return gym.spec(id)
+
+
+def find_env(env: str | Callable[..., Any]) -> EnvSpec | Callable[..., Any]:
+    """The spec for an id. A function that makes an environment is unchanged."""
+    if not (isinstance(env, str) or callable(env)):
+        raise ValueError(f"env must be an id or a function that makes an environment, got {env!r}")
+    return find_spec(env) if isinstance(env, str) else env

@@ -102,7 +102,7 @@ def check_rewards(agent: Any, problem: Problem) -> None:
     if agent.reward_range != Agent.reward_range and (least < low or most > high):
         raise ValueError(
             f"{type(agent).__name__} takes rewards from {low:g} to {high:g}, and this environment "
-            f"pays from {least:g} to {most:g}; {agent.advice}"
+            f"pays from {least:g} to {most:g}; {agent.reward_hint}"
         )
 
 

@@ -16,7 +16,8 @@ from cbgym.agent.adapter import Adapter
 from cbgym.agent.agent import Agent
 from cbgym.agent.loop_owner import LoopOwner
 from cbgym.agent.names import AgentFactory, find_agent, name_of
-from cbgym.agent.storage import load_agent, object_arguments
+from cbgym.agent.storage import object_arguments
+from cbgym.bandit.storage import load_agent
 from cbgym.envs.single import BanditEnv
 from cbgym.experiments.run import run
 from cbgym.experiments.trial import N_ARMS, Clicks, ContractError, build, play

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from cbgym.agent.names import AgentFactory, name_of
-from cbgym.envs.wrappers.ledger import base_of
+from cbgym.envs.base import base_of
 from cbgym.experiments.setting import Setting
 
-_LONGEST = 1000  # entries; more than this is data, not a setting
+_MAX_ENTRIES = 1000  # entries; more than this is data, not a setting
 
 
 def describe(setting: Setting, agents: Mapping[str, AgentFactory]) -> dict[str, Any]:
@@ -30,13 +30,13 @@ def describe(setting: Setting, agents: Mapping[str, AgentFactory]) -> dict[str, 
 
 def plain(value: Any) -> Any:
     """A value as JSON can hold it. Large data and Python objects become a few words."""
-    if isinstance(value, np.ndarray | np.generic) and value.size <= _LONGEST:
+    if isinstance(value, np.ndarray | np.generic) and value.size <= _MAX_ENTRIES:
         value = value.tolist()
     if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple) and len(value) <= _LONGEST:
+    if isinstance(value, list | tuple) and len(value) <= _MAX_ENTRIES:
         return [plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return str(value)

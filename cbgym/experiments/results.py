@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cbgym.results.curves import Curves, Gathering
+from cbgym.results.curves import CurveCollector, Curves
 from cbgym.results.measurements import Measurements
 from cbgym.results.study import StudyMeasurements
 
@@ -106,7 +106,7 @@ def assemble(manifest: Mapping[str, Any], runs: Mapping[str, Curves]) -> Any:
     for env, fields in manifest["environments"].items():
         fields = {**fields, "rounds": np.array(fields["rounds"]), "packages": manifest["packages"]}
         found = {
-            label: Gathering([runs[key]]).curves(fields["seeds"])
+            label: CurveCollector([runs[key]]).curves(fields["seeds"])
             for label, key in fields.pop("keys").items()
             if key in runs and label not in fields["failures"]
         }

@@ -11,17 +11,17 @@ import numpy as np
 
 from cbgym.agent.names import AgentFactory, find_agent, name_of, split_list
 from cbgym.base.arguments import unknown, whole
-from cbgym.envs.registry import find_spec
+from cbgym.envs.registry import find_env
 from cbgym.experiments.checkpoints import choose_checkpoints
 from cbgym.experiments.meter import Metrics, Tick
 from cbgym.experiments.provenance import describe
 from cbgym.experiments.results import Results
 from cbgym.experiments.setting import Env, Setting, takes_argument
 from cbgym.experiments.workers.batches import Cell
-from cbgym.experiments.workers.pools import count_cores
+from cbgym.experiments.workers.pools import count_jobs
 from cbgym.experiments.workers.seeds import SeedPlayer
 from cbgym.problems.advice import Policies
-from cbgym.results.curves import Gathering
+from cbgym.results.curves import CurveCollector
 
 Agents = str | Sequence[str | AgentFactory] | Mapping[str, str | AgentFactory]
 
@@ -89,12 +89,10 @@ def run(
     >>> bool((results.regret["ucb"][:, -1] < results.regret["uniform"][:, -1]).all())
     True
     """
-    if not (isinstance(env, str) or callable(env)):
-        raise ValueError(f"env must be an id or a function that makes an environment, got {env!r}")
     if misplaced:
-        raise _misplaced(next(iter(misplaced)), find_spec(env) if isinstance(env, str) else env)
+        raise _misplaced(next(iter(misplaced)), find_env(env))
     setting = Setting(
-        env=find_spec(env) if isinstance(env, str) else env,
+        env=find_env(env),
         checkpoints=choose_checkpoints(whole("rounds", rounds), checkpoints),
         env_kwargs=dict(env_kwargs or {}),
         regret=regret,
@@ -108,16 +106,15 @@ def run(
         log=log,
     )
     seeds, factories = list_seeds(seeds), label_agents(agents)
-    if n_jobs is not None:
-        n_jobs = count_cores() if n_jobs == -1 else whole("n_jobs", n_jobs)
+    n_jobs = None if n_jobs is None else count_jobs(n_jobs)
     compiled = {label: setting.check(factory) for label, factory in factories.items()}
     setting.warn_of_lost_facts()
     benchmark = setting.benchmark.name
-    gathered: dict[str, Gathering] = collections.defaultdict(Gathering)
+    gathered: dict[str, CurveCollector] = collections.defaultdict(CurveCollector)
 
     def results() -> Results:
         title = setting.sample.unwrapped.spec.id if setting.sample.unwrapped.spec else ""
-        runs = {label: gathering.curves(seeds) for label, gathering in gathered.items()}
+        runs = {label: collector.curves(seeds) for label, collector in gathered.items()}
         settings = describe(setting, factories)
         return Results(title, setting.checkpoints, seeds, runs, benchmark, realised, settings)
 

@@ -7,7 +7,6 @@ seed, and short runs are seeded, checked and added up in groups. The results are
 
 import functools
 import math
-import pkgutil
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -17,12 +16,12 @@ from gymnasium.envs.registration import EnvSpec
 
 from cbgym.agent.names import AgentFactory
 from cbgym.agent.restart import Restarter, restarter
+from cbgym.base.arguments import imported
 from cbgym.base.seed_batch import SeedBatch
 from cbgym.base.seeding import first_draw
-from cbgym.envs.base import with_plain_integers
+from cbgym.envs.base import base_of, with_plain_integers
 from cbgym.envs.registry import registered
 from cbgym.envs.tally import Tally
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.experiments.meter import Tick
 from cbgym.experiments.play import play_group, runs_compiled
 from cbgym.experiments.setting import Setting
@@ -133,7 +132,7 @@ class _Series:
             raise ValueError("only its environment can make this problem")
         kwargs = with_plain_integers({**spec.kwargs, **self._setting.env_kwargs})
         source = kwargs.pop("problem")
-        source = pkgutil.resolve_name(source) if isinstance(source, str) else source
+        source = imported(source)
         return functools.partial(source, **kwargs)
 
 

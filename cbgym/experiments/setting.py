@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import inspect
 import itertools
-import pkgutil
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -18,15 +17,15 @@ from gymnasium.vector import VectorEnv
 from cbgym.agent import jit
 from cbgym.agent.loop_owner import LoopOwner
 from cbgym.agent.names import AgentFactory, name_of
-from cbgym.base.arguments import flag, whole
+from cbgym.base.arguments import flag, imported, whole
 from cbgym.base.arrays import Ints
-from cbgym.envs.base import LIST_ARGUMENTS, Listener
+from cbgym.envs.base import LIST_ARGUMENTS, Listener, base_of, bases_of
 from cbgym.envs.single import BanditEnv
 from cbgym.envs.tally import Tally
 from cbgym.envs.vector import Stacked
 from cbgym.envs.wrappers.benchmarks import Benchmark
 from cbgym.envs.wrappers.feedback import BatchedFeedback, DelayedFeedback, feedback_holder
-from cbgym.envs.wrappers.ledger import Recorder, base_of, bases_of
+from cbgym.envs.wrappers.ledger import Recorder
 from cbgym.envs.wrappers.regret import RegretTracker
 from cbgym.experiments import admission, wrapped
 from cbgym.experiments.late import Lateness
@@ -269,7 +268,7 @@ def takes_argument(env: EnvSpec | Callable[..., Env], name: str, by_name: bool =
     if isinstance(env, EnvSpec) and "problem" in env.kwargs and name in LIST_ARGUMENTS:
         return True
     maker = env.kwargs.get("problem", env.entry_point) if isinstance(env, EnvSpec) else env
-    maker = pkgutil.resolve_name(maker) if isinstance(maker, str) else maker
+    maker = imported(maker)
     parameters = inspect.signature(maker).parameters.values() if callable(maker) else ()
     return any(p.name == name or (p.kind is p.VAR_KEYWORD and not by_name) for p in parameters)
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from cbgym.envs.wrappers.ledger import Recorder, base_of
+from cbgym.envs.base import base_of
+from cbgym.envs.wrappers.ledger import Recorder
 from cbgym.problems.problem import Problem
 from cbgym.spaces import ContextSpace, count_arms
 

@@ -77,18 +77,18 @@ def read_rewards(source: Source, rewards: Columns, text: Columns = (), **options
         table.attrs["notes"] += left_out(counters, "it counts the rows")
         table = table.drop(columns=counters)
         names = [name for name in table.columns if not is_id(table[name])]
-        advice = "; if it is context, name the columns of rewards, as in 'a,b' or 'ad*'"
+        hint = "; if it is context, name the columns of rewards, as in 'a,b' or 'ad*'"
     else:
         is_list = isinstance(rewards, str) and match_column(table, rewards) is None
         patterns = str(rewards).split(",") if is_list else listed(rewards)
         found = (name for pattern in patterns for name in _matching(table, pattern.strip()))
-        names, advice = list(dict.fromkeys(found)), ""
+        names, hint = list(dict.fromkeys(found)), ""
     if len(names) < 2:
         raise TableError(f"a bandit needs two or more columns of rewards, got {names}")
     try:
         outcomes = np.column_stack([to_finite(table[name]) for name in names])
     except TableError as error:
-        raise TableError(f"{error}{advice}") from None
+        raise TableError(f"{error}{hint}") from None
     return _encode(table.drop(columns=names), outcomes, names, text, [f"arms: {some(names, 30)}"])
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cbgym.base.arguments import number
+from cbgym.base.arguments import fraction
 from cbgym.base.arrays import Floats
 from cbgym.features.tables.account import some
 from cbgym.logs.arms import Arm, places_among
@@ -74,8 +74,7 @@ def compare_arms(
     >>> compare_arms(test, control="A")["verdict"].to_dict()
     {'A': 'unclear', 'B': 'better'}
     """
-    if not 0 < number("confidence", confidence) < 1:
-        raise ValueError(f"confidence must lie between 0 and 1, got {confidence}")
+    fraction("confidence", confidence)
     log = _read(log, reading)
     base, notes = _place_of(control, log.arms), list(log.notes)
     rounds = np.bincount(log.actions, log.counts, log.n_arms).round().astype(np.int64)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cbgym.base.arguments import choice, number, positive
+from cbgym.base.arguments import choice, fraction, number, positive
 from cbgym.base.arrays import Bools, Floats
 from cbgym.base.seeding import generator
 from cbgym.logs.errors import numbers, require
@@ -52,8 +52,7 @@ class Evaluator:
         choice("estimator", self.estimator, FIXED + LEARNING)
         choice("interval", self.interval, INTERVALS)
         choice("depends_on", self.depends_on, DEPENDS_ON)
-        if not 0 < number("confidence", self.confidence) < 1:
-            raise ValueError(f"confidence must lie between 0 and 1, got {self.confidence}")
+        fraction("confidence", self.confidence)
         if self.threshold not in (None, math.inf):
             positive("threshold", self.threshold)
         if self.max_weight not in (None, math.inf):

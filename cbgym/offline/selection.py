@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from cbgym.agent.adapter import Adapter
 from cbgym.agent.names import catalogue
-from cbgym.base.arguments import number
+from cbgym.base.arguments import fraction
 from cbgym.logs.log import Log
 from cbgym.logs.scan import LogScan
 from cbgym.offline.agents import is_agent, is_bandit, is_uniform
@@ -42,8 +42,7 @@ class Ranking:
         train_fraction: float = 0.5,
         **options: Any,
     ) -> None:
-        if not 0 < number("train_fraction", train_fraction) < 1:
-            raise ValueError(f"train_fraction must lie between 0 and 1, got {train_fraction}")
+        fraction("train_fraction", train_fraction)
         self._source, self._agents, self._seed = log, agents, options.get("seed", 0)
         fresh = {label: self._build(label) for label in agents if callable(agents[label])}
         if fresh and options.get("estimator") not in LEARNING:

@@ -30,7 +30,7 @@ from cbgym.reports.context_grid import Grid, context_grid
 from cbgym.reports.style import axes_or_new, finish, plain_text
 from cbgym.spaces import count_arms, kind_of
 
-_MOST_NAMED = 12  # arms, in a legend or under an axis
+_MAX_NAMED = 12  # arms, in a legend or under an axis
 
 
 def plot_beliefs(
@@ -111,7 +111,7 @@ def _draw_arms(ax: Axes, belief: Belief, names: list[str]) -> tuple[str, str]:
     if belief.posteriors is not None:
         _draw_posteriors(ax, belief, belief.posteriors, names)
         return belief.unit.replace("reward", "mean reward"), "posterior density"
-    if len(arms) <= _MOST_NAMED:
+    if len(arms) <= _MAX_NAMED:
         ticks = [name.removeprefix("arm ") for name in names]
         ax.set_xticks(arms, ticks, rotation=30 if sum(map(len, ticks)) > 45 else 0)
     ax.set_xlim(-0.6, len(arms) - 0.4)
@@ -143,7 +143,7 @@ def _draw_posteriors(ax: Axes, belief: Belief, parameters: Floats, names: list[s
         x = np.linspace(posterior.ppf(0.0005), posterior.isf(0.0005), 300)
         colour, label = (
             ARM_COLOURS[arm % len(ARM_COLOURS)],
-            names[arm] * (len(names) <= _MOST_NAMED),
+            names[arm] * (len(names) <= _MAX_NAMED),
         )
         ax.plot(x, posterior.pdf(x), color=colour, label=label)
         ax.fill_between(x, posterior.pdf(x), color=colour, alpha=0.2, linewidth=0)
@@ -154,7 +154,7 @@ def _draw_posteriors(ax: Axes, belief: Belief, parameters: Floats, names: list[s
 
 def _draw_curves(ax: Axes, x: Any, values: Floats, names: list[str], **style: Any) -> None:
     for arm, name in enumerate(names):
-        label = name * (len(names) <= _MOST_NAMED)
+        label = name * (len(names) <= _MAX_NAMED)
         ax.plot(x, values[:, arm], color=ARM_COLOURS[arm % len(ARM_COLOURS)], label=label, **style)
 
 
@@ -165,7 +165,7 @@ def _draw_regions(ax: Axes, grid: Grid, values: Floats, names: list[str]) -> Axe
     ax.pcolormesh(
         *grid.axes, table, cmap=palette, vmin=-1.5, vmax=len(names) - 0.5, rasterized=True
     )
-    shown = np.unique(best)[:_MOST_NAMED]
+    shown = np.unique(best)[:_MAX_NAMED]
     patches = [Patch(color=colours[arm + 1], label=[*names, "a tie"][arm]) for arm in shown]
     ax.legend(handles=patches, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax

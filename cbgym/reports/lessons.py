@@ -15,7 +15,7 @@ import numpy as np
 
 from cbgym.base.arrays import Bools, Floats, Singles
 from cbgym.base.files import atomic
-from cbgym.envs.picture import MOST_BARS, context_form, context_shape
+from cbgym.envs.picture import MAX_BARS, context_form, context_shape
 from cbgym.envs.wrappers.benchmarks import BENCHMARKS
 from cbgym.problems.problem import Problem
 from cbgym.reports.beliefs import ARM_COLOURS, Belief, arm_names, best_arms
@@ -75,14 +75,14 @@ class Lesson:
         problem, first = self.problem, next(iter(self.stories.values())).rounds
         names, form = arm_names(problem.arm_names, problem.n_arms), context_form(problem)
         contexts = np.array([each.context for each in first])
-        contexts = contexts[:, :MOST_BARS] if form == "bars" else contexts
+        contexts = contexts[:, :MAX_BARS] if form == "bars" else contexts
         return {
             "benchmark": BENCHMARKS[problem.benchmark],
             "colours": ARM_COLOURS,
             "arms": names,
             "form": form,
             "contexts": _listed(contexts.reshape(len(first), *context_shape(problem))),
-            "features": problem.feature_names and list(problem.feature_names[:MOST_BARS]),
+            "features": problem.feature_names and list(problem.feature_names[:MAX_BARS]),
             "innerRadius": getattr(problem, "delta", None) if form == "disc" else None,
             "grid": self.grid and [_listed(axis) for axis in self.grid.axes],
             "agents": [self._agent(label, story, names) for label, story in self.stories.items()],

@@ -22,9 +22,9 @@ from cbgym.results.measurements import Measurements
 from cbgym.results.study import BASELINE, StudyMeasurements
 from cbgym.results.versions import package_versions
 
-_MOST_LINES = 10  # in one plot
-_MOST_IN_FULL = 4  # environments; a larger study gets only the main plots
-_MOST_PLOTTED = 24  # environments
+_MAX_LINES = 10  # in one plot
+_MAX_IN_FULL = 4  # environments; a larger study gets only the main plots
+_MAX_PLOTTED = 24  # environments
 
 
 def write_report(
@@ -35,13 +35,13 @@ def write_report(
         raise FileExistsError(f"{path} exists; choose another name, or replace it with force")
     study = results if isinstance(results, StudyMeasurements) else None
     environments = {results.env: results} if isinstance(results, Measurements) else results
-    draw = _figures if len(environments) <= _MOST_IN_FULL else _main_figures
+    draw = _figures if len(environments) <= _MAX_IN_FULL else _main_figures
     page = template("page").render(
         title=results.title,
         study=study,
         sweeps=_sweeps(study, study) if study else [],
         sections=[
-            _section(label, each, draw if i < _MOST_PLOTTED else None)
+            _section(label, each, draw if i < _MAX_PLOTTED else None)
             for i, (label, each) in enumerate(environments.items())
         ],
         packages=next(iter(environments.values())).packages or package_versions(),
@@ -98,7 +98,7 @@ def _leaders(ranked: Iterable[str], order: Iterable[str]) -> list[str]:
         family = split_label(label)[0]
         places[label] = seen[family]
         seen[family] += 1
-    chosen = sorted(places, key=places.__getitem__)[:_MOST_LINES]
+    chosen = sorted(places, key=places.__getitem__)[:_MAX_LINES]
     return [label for label in order if label in chosen]
 
 
@@ -139,7 +139,7 @@ def _sweeps(
     return [
         _picture(f"Final regret against {name}.", plot_parameter, results, name)
         for name, seen in values.items()
-        if len(seen) > 1 and 0 < len(sweep(results, name)) <= 2 * _MOST_LINES
+        if len(seen) > 1 and 0 < len(sweep(results, name)) <= 2 * _MAX_LINES
     ]
 
 

@@ -57,7 +57,7 @@ class Curves:
         return Summary(*mean_interval(self.regret[:, -1]), reward, optimal, len(self.seeds))
 
 
-class Gathering:
+class CurveCollector:
     """Collects runs as they finish, and keeps only the sum of their pulls."""
 
     def __init__(self, parts: Iterable[Curves] = ()) -> None:

@@ -1,10 +1,9 @@
 """The settings in a label such as `linucb:alpha=2`, as a study's grids write them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from cbgym.agent.names import parse_setting
+from cbgym.agent.names import split_settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,9 +15,8 @@ def split_label(label: str) -> tuple[str, dict[str, Any]]:
     >>> split_label("linucb:alpha=2:intercept=False:size=[1, 2]")
     ('linucb', {'alpha': 2, 'intercept': False, 'size': '[1, 2]'})
     """
-    name, *settings = re.split(r":(?=\w+=)", label)
-    pairs = map(parse_setting, settings)
-    return name, {key: v if isinstance(v, int | float) else str(v) for key, v in pairs}
+    name, settings = split_settings(label)
+    return name, {key: v if isinstance(v, int | float) else str(v) for key, v in settings.items()}
 
 
 def without(label: str, parameter: str) -> str:

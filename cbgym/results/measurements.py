@@ -10,7 +10,7 @@ from cbgym.base.arguments import choice, whole
 from cbgym.base.arrays import Floats, Ints
 from cbgym.envs.wrappers.benchmarks import BENCHMARKS
 from cbgym.results.comparisons import compare, loss_sign
-from cbgym.results.curves import Curves, Gathering, Summary, mean_interval
+from cbgym.results.curves import CurveCollector, Curves, Summary, mean_interval
 from cbgym.results.labels import add_parameters, split_label
 
 if TYPE_CHECKING:
@@ -160,7 +160,9 @@ class Measurements:
                 best[name] = loss, label
         rest = [seed for seed in self.seeds if seed not in choosing]
         chosen = {name: label for name, (_, label) in best.items()}
-        runs = {name: Gathering([self.runs[label]]).curves(rest) for name, label in chosen.items()}
+        runs = {
+            name: CurveCollector([self.runs[label]]).curves(rest) for name, label in chosen.items()
+        }
         parameters = {name: self.parameters(label) for name, label in chosen.items()}
         settings = self.settings | {
             "parameters": parameters,

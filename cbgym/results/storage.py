@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from cbgym.base.files import atomic
-from cbgym.results.curves import Curves, Gathering
+from cbgym.results.curves import CurveCollector, Curves
 from cbgym.results.measurements import Measurements
 from cbgym.results.versions import package_versions
 
@@ -91,13 +91,13 @@ def read_runs(folder: Path, manifest: Manifest) -> dict[str, Curves]:
         for fields in manifest["environments"].values()
         for key in fields["keys"].values()
     }
-    gathered: dict[str, Gathering] = collections.defaultdict(Gathering)
+    gathered: dict[str, CurveCollector] = collections.defaultdict(CurveCollector)
     rows = [row for path in _parts(folder) for row in _read_part(path)]
     for key, curves in sorted(rows, key=lambda row: -len(row[1].seeds)):
         if missing.get(key, set()).issuperset(curves.seeds):
             missing[key].difference_update(curves.seeds)
             gathered[key].add(curves)
-    return {key: gathering.curves() for key, gathering in gathered.items()}
+    return {key: collector.curves() for key, collector in gathered.items()}
 
 
 def add_runs(folder: Path, rows: Iterable[tuple[str, Curves]]) -> None:

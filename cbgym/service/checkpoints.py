@@ -9,11 +9,14 @@ from cbgym.service.models import Model
 from cbgym.service.stores import Store
 
 HOUR, DAY = 3600, 86_400
-EVERY, MOST = 10_000, 500_000  # decisions between checkpoints by default; more for a large model
+EVERY, MAX_EVERY = (
+    10_000,
+    500_000,
+)  # decisions between checkpoints by default; more for a large model
 BYTES_PER_DECISION = 25  # writing checkpoints takes at most this much, and so does keeping old ones
 SMALL = 1 << 16  # bytes: such a model is always saved when the service closes
 LATEST, HOURS, DAYS = 3, 24, 14  # so many are kept: the latest, one an hour, and one a day
-LEAST_ROOM = 1 << 20
+MIN_ROOM = 1 << 20
 
 
 class Saved(NamedTuple):
@@ -30,7 +33,7 @@ def is_due(facts: Facts, new: int, size: int, every: int | None, now: float) -> 
 
     A restart can learn those again from the log, so a large model is stored less often.
     """
-    every = every or min(MOST, max(EVERY, size // BYTES_PER_DECISION))
+    every = every or min(MAX_EVERY, max(EVERY, size // BYTES_PER_DECISION))
     longest = min(HOUR, facts["keep_days"] * DAY / 2 or HOUR)  # pruning waits for a checkpoint
     return bool(new >= every or now >= facts["saved_time"] + longest)
 
@@ -56,7 +59,7 @@ def add_checkpoint(store: Store, saved: Saved, now: float) -> None:
     row = facts["checkpoint"], saved.version, now, saved.joined, saved.updates, saved.packed
     db.insert("checkpoints", [row])
     rows = db.rows("SELECT checkpoint, version, time, length(agent) FROM checkpoints ORDER BY 1")
-    room = max(LEAST_ROOM, BYTES_PER_DECISION * (store.last - facts["pruned"]))
+    room = max(MIN_ROOM, BYTES_PER_DECISION * (store.last - facts["pruned"]))
     outdated = {row[0] for row in rows} - _kept(rows, now, room)
     db.for_each("DELETE FROM checkpoints WHERE checkpoint = ?", [(number,) for number in outdated])
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from cbgym.service.stores import Store
 
 BEAT = 0.5
-LONGEST_GAP = 2.0
+MAX_GAP = 2.0
 
 
 class Clock:
@@ -18,7 +18,7 @@ class Clock:
 
     def __init__(self, store: Store, given: Callable[[], float] | None) -> None:
         self._store, self.wall = store, given or store.time
-        self._longest_gap = math.inf if given else LONGEST_GAP
+        self._longest_gap = math.inf if given else MAX_GAP
 
     def read(self, *, resuming: bool = False, beat: float = BEAT) -> tuple[float, float]:
         """In a transaction: the seconds since 1970, and the time on this clock."""

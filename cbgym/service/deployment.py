@@ -17,7 +17,7 @@ from cbgym.service.models import Model, find_checkpoint, from_bytes, to_bytes
 from cbgym.service.requests import arm_id, offers
 
 RECENT = 200  # how many requests a new model's features are looked for in
-_ADVICE = "deploy it with force if the requests are about to change"
+_HINT = "deploy it with force if the requests are about to change"
 
 
 def prepare(
@@ -59,12 +59,12 @@ def check_against_requests(engine: Engine, model: Model) -> None:
     except ValueError as error:
         raise ValueError(
             f"it could not have answered the latest request ({error}); "
-            f"name its arms and features, or {_ADVICE}"
+            f"name its arms and features, or {_HINT}"
         ) from None
     if missing := set.intersection(*(set(model.missing(each)) for each in contexts)):
         raise ValueError(
             f"it was trained on {sorted(missing)[:10]}, which recent requests lack: the latest "
-            f"sent {sorted(contexts[0])[:10]}; rename the features, or {_ADVICE}"
+            f"sent {sorted(contexts[0])[:10]}; rename the features, or {_HINT}"
         )
 
 

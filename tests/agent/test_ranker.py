@@ -186,6 +186,14 @@ def test_bad_input_changes_nothing(arms, rewards, cause):
     assert not agent.counts.any()
 
 
+def test_a_batch_with_one_bad_context_changes_nothing():
+    ranker = CATALOGUE["linucb"](Box(0, 1, (2,)), MultiDiscrete([3, 3]))
+    before = ranker.scores(np.ones(2))
+    with pytest.raises(ValueError, match="must be finite"):
+        ranker.update(np.array([[1, 1], [1, math.nan]]), [[0, 1], [0, 1]], [[1, 1], [1, 1]])
+    np.testing.assert_array_equal(ranker.scores(np.ones(2)), before)
+
+
 def test_every_argument_reaches_the_agent_inside():
     class Mine(UCB):
         def __init__(self, observation_space, action_space, width, agent=None):

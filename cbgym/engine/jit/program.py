@@ -1,7 +1,6 @@
 """Compiling some functions of an object, together with all the code and state that they reach."""
 
 import ast
-import functools
 import hashlib
 import inspect
 import re
@@ -17,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from cbgym.engine.jit import cache, linalg_calls, numpy_calls, transfer
-from cbgym.engine.jit.advice import explain
+from cbgym.engine.jit.errors import explain
 from cbgym.engine.jit.machine_code import compile_function
 from cbgym.engine.jit.overloads import Function, by_type, plain
 from cbgym.engine.jit.source import methods_of
@@ -48,7 +47,7 @@ class Program:
 
     def __init__(self, root: object, methods: tuple[str, ...], entries: Entries, float32: bool):
         self._survey = survey = Survey(root, methods)
-        self._cls, self._methods = type(root), methods
+        self._cls = type(root)
         self._globals = [(s, path, _snapshot(s.look_up(path))) for s, path in survey.lookups()]
         self._digest = self._fingerprint(entries)
         self._describe(float32)
@@ -108,14 +107,15 @@ class Program:
         arrays = {name for name, kind in fields if isinstance(kind, types.Array)}
         self.numpy_names = _numpy_names(survey, arrays) if float32 else None
         self._translations: dict[Any, Function] = {}
+        self._started: set[Any] = set()
 
     def translated(self, function: FunctionType, cls: type | None) -> Function:
         """The compiled form of a user's function, as a method of `cls` or on its own."""
         source, key = self._survey.sources[function], (function, cls)
         if self._translations.setdefault(key, None) is None:  # type: ignore[arg-type]
-            if key in self._open:
+            if key in self._started:
                 raise source.error(source.tree.lineno, "It calls itself; write a loop instead.")
-            self._open.add(key)
+            self._started.add(key)
             translator = Translator(source, cls, self)
             number = list(self._survey.sources).index(function)
             parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
@@ -125,10 +125,6 @@ class Program:
             result.__qualname__ = f"{function.__name__}_{len(self._translations)}_{self._digest}"
             self._translations[key] = plain(result, boundscheck=True, forceinline=True)
         return self._translations[key]
-
-    @functools.cached_property
-    def _open(self) -> set[Any]:
-        return set()
 
     def method(self, cls: type, name: str, after: FunctionType | None = None) -> Function | None:
         """A class's method; or for `super()`, the next one that `after`'s class inherits."""

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.envs.base import ProblemEnv
@@ -13,30 +11,7 @@ from cbgym.envs.wrappers.benchmarks import Benchmark
 from cbgym.problems.advice import Policies
 from cbgym.problems.block import Block
 
-_MOST_BYTES = 2**23
-
-
-def bases_of(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> list[ProblemEnv]:
-    """The cbgym environment under any wrappers, or that of each copy of a `SyncVectorEnv`."""
-    base = env.unwrapped
-    if isinstance(base, ProblemEnv):
-        return [base]
-    if isinstance(base, SyncVectorEnv):
-        return [base_of(copy) for copy in base.envs]
-    if isinstance(base, VectorEnv):
-        raise ValueError(
-            f"{type(base).__name__} hides its copies: track each one, with "
-            'gymnasium.make_vec(id, n, "async", wrappers=[RegretTracker])'
-        )
-    raise ValueError(
-        f"{type(base).__name__} has no hidden means, so its regret cannot be known; "
-        "only an environment over a cbgym.Problem has them"
-    )
-
-
-def base_of(env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any]) -> ProblemEnv:
-    """The cbgym environment under any wrappers; of several copies, the first."""
-    return bases_of(env)[0]
+_MAX_BYTES = 2**23
 
 
 class Recorder:
@@ -116,7 +91,7 @@ class Ledger:
     def _hold(self, block: Block, arms: Ints, rewards: Floats) -> None:
         self._waiting.append((block, arms, rewards))
         self._waiting_bytes += 2000 + sum(part.nbytes for part in (*block.parts, arms, rewards))
-        if self._waiting_bytes > _MOST_BYTES:
+        if self._waiting_bytes > _MAX_BYTES:
             self._count()
 
     def _count(self) -> None:

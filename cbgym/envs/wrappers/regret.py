@@ -10,8 +10,9 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from cbgym.base.arrays import Bools, Ints
+from cbgym.envs.base import base_of, bases_of
 from cbgym.envs.mistakes import SEED_ONCE
-from cbgym.envs.wrappers.ledger import Ledger, base_of, bases_of
+from cbgym.envs.wrappers.ledger import Ledger
 from cbgym.problems.advice import Policies
 
 

@@ -13,15 +13,15 @@ from cbgym.agent.agent import Agent
 from cbgym.agent.names import AgentFactory
 from cbgym.base.arguments import number, positive, takes, whole
 from cbgym.base.arrays import Floats
-from cbgym.envs.registry import find_spec
+from cbgym.envs.registry import find_env
 from cbgym.experiments.best_arm.search import Search
 from cbgym.experiments.best_arm.thresholds import Threshold, Thresholds
 from cbgym.experiments.run import Agents, label_agents, list_seeds, progress_bar
 from cbgym.experiments.setting import Env
 from cbgym.experiments.workers.batches import Cell
-from cbgym.experiments.workers.pools import count_cores
+from cbgym.experiments.workers.pools import count_jobs
 from cbgym.experiments.workers.seeds import SeedPlayer
-from cbgym.results.curves import Gathering
+from cbgym.results.curves import CurveCollector
 from cbgym.results.identification import Identification
 
 _TYPICAL_ROUNDS = 10_000  # the pool plans by this, where the length of a run is not known
@@ -74,8 +74,6 @@ def identify(
     >>> bool(found.correct["uniform"].all())
     True
     """
-    if not (isinstance(env, str) or callable(env)):
-        raise ValueError(f"env must be an id or a function that makes an environment, got {env!r}")
     if budget is None:
         delta = positive("delta", 0.05 if delta is None else delta)
         if delta >= 1:
@@ -85,7 +83,7 @@ def identify(
     elif (delta, threshold, max_rounds) != (None, "safe", None):
         raise ValueError("a budget fixes the rounds: leave out delta, threshold and max_rounds")
     search = Search(
-        env=find_spec(env) if isinstance(env, str) else env,
+        env=find_env(env),
         checkpoints=np.array([_TYPICAL_ROUNDS if budget is None else whole("budget", budget)]),
         env_kwargs=dict(env_kwargs or {}),
         fresh_instances=fresh_instances,
@@ -100,15 +98,14 @@ def identify(
         search = dataclasses.replace(search, limit=limit, thresholds=thresholds)
     seeds, told = list_seeds(seeds), {"budget": budget} if delta is None else {"delta": delta}
     factories = {label: _tell(each, **told) for label, each in label_agents(agents).items()}
-    if n_jobs is not None:
-        n_jobs = count_cores() if n_jobs == -1 else whole("n_jobs", n_jobs)
+    n_jobs = None if n_jobs is None else count_jobs(n_jobs)
     compiled, runs = {label: search.check(each) for label, each in factories.items()}, {}
     with (
         progress_bar(progress, len(seeds) * len(factories)) as tick,
         contextlib.closing(SeedPlayer(n_jobs, lambda rounds: None)) as player,
     ):
         for label, factory in factories.items():
-            gathered, cell = Gathering(), Cell(label, search, factory, label, seeds)
+            gathered, cell = CurveCollector(), Cell(label, search, factory, label, seeds)
             with contextlib.closing(player.play(cell, compiled[label])) as played:
                 for curves in played:
                     gathered.add(curves)

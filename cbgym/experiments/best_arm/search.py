@@ -21,9 +21,9 @@ from cbgym.base.arrays import Floats
 from cbgym.base.seeding import first_draw, generator
 from cbgym.engine.binding import Binding
 from cbgym.engine.state import compiled, unsigned
+from cbgym.envs.base import base_of
 from cbgym.envs.single import BanditEnv
 from cbgym.envs.wrappers.feedback import feedback_holder
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.experiments import admission, wrapped
 from cbgym.experiments.best_arm.stopping import StoppingRule, stopping_rule
 from cbgym.experiments.best_arm.thresholds import Thresholds

@@ -10,7 +10,7 @@ from cbgym.base.arrays import Floats
 
 Threshold = str | Callable[[int, float], float]
 
-_MOST_KEPT = 2_000_000
+_MAX_KEPT = 2_000_000
 
 _FORMULAS: dict[str, Callable[[Floats, float, int], Floats]] = {
     "safe": lambda t, delta, n_arms: np.log(2 * t * max(n_arms - 1, 1)) - math.log(delta),
@@ -31,7 +31,7 @@ class Thresholds:
         table = self._table
         if stop <= len(table):
             return table[start:stop]
-        if start > len(table) or stop > _MOST_KEPT:
+        if start > len(table) or stop > _MAX_KEPT:
             return self._compute(start, stop)
         table = self._table = np.append(table, self._compute(len(table), stop))
         return table[start:]

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import importlib.metadata
 import os
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,9 +14,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from cbgym.agent.loop_owner import LoopOwner
 from cbgym.agent.names import AgentFactory, find_agent
-from cbgym.base.arguments import keywords, require_memory, unknown, whole
+from cbgym.base.arguments import imported, keywords, require_memory, unknown, whole
+from cbgym.envs.base import base_of
 from cbgym.envs.registry import find_spec
-from cbgym.envs.wrappers.ledger import base_of
 from cbgym.experiments.checkpoints import choose_checkpoints
 from cbgym.experiments.fingerprint import file_digest, fingerprint, installation, named_files
 from cbgym.experiments.provenance import describe, plain
@@ -43,7 +42,7 @@ from cbgym.results.study import BASELINE
 _MEASURES = ("regret", "realised", "policies", "fresh_instances", "delay", "batch_size", "n_envs")
 _OPTIONS = ("rounds", "seeds", "checkpoints", "metrics", *_MEASURES)
 _NUMBERS = ("rounds", "delay", "batch_size", "n_envs")  # options that a grid or a tie may name
-_MOST_CELLS = 1_000_000
+_MAX_CELLS = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,8 +87,8 @@ def make_plan(study: Study, more_agents: Any = None, other_seeds: Any = None) ->
             raise ValueError(f"the label {BASELINE!r} is kept for uniform play, which sets scores")
         listed += [] if given else [(read_entries(BASELINE, "agents", "name")[0], home)]
     size = sum(map(grid_size, environments)) * sum(grid_size(each) for each, _ in listed)
-    if size > _MOST_CELLS:
-        raise ValueError(f"the grids make {size:,} combinations; the limit is {_MOST_CELLS:,}")
+    if size > _MAX_CELLS:
+        raise ValueError(f"the grids make {size:,} combinations; the limit is {_MAX_CELLS:,}")
     agents = by_label("agents", (agent for each in listed for agent in _agents(*each)))
     kinds = [str(each["kind"]) for each in environments if "kind" in each]
     for agent in agents.values():
@@ -181,7 +180,7 @@ def _setting(
     if isinstance(env, EnvSpec):
         arguments = env.kwargs | parameters
         named = env.entry_point, arguments.get("problem")
-        source = [pkgutil.resolve_name(x) if isinstance(x, str) else x for x in named]
+        source = [imported(x) for x in named]
     source += [type(problem), problem]  # with any data that its code has read
     made_of = source, sorted(_with_contents(arguments).items()), checkpoints, setting.benchmark.name
     digest = fingerprint(

@@ -17,10 +17,10 @@ Study = str | os.PathLike[str] | Mapping[str, Any]
 
 STANDARD = Path(__file__).with_name("standard.toml")
 _TABLES = ("parameters", "grid", "tie")
-_MOST_BYTES = 16 << 20
-_MOST_DEPTH = 32
+_MAX_BYTES = 16 << 20
+_MAX_DEPTH = 32
 _LONG_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{_MOST_DEPTH}}}"""
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{_MAX_DEPTH}}}"""
 )
 
 
@@ -31,9 +31,9 @@ def read_study(study: Study) -> tuple[Mapping[str, Any], Path, str]:
     path = STANDARD if study == "standard" else Path(study)
     if not path.is_file():
         raise FileNotFoundError(f"there is no study file {str(path)!r}")
-    if path.stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{path} is larger than {_MOST_BYTES >> 20} MiB, the limit for a study")
-    too_deep = ValueError(f"{path} nests lists or tables more than {_MOST_DEPTH} deep")
+    if path.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a study")
+    too_deep = ValueError(f"{path} nests lists or tables more than {_MAX_DEPTH} deep")
     try:
         text = path.read_text("utf-8-sig")
         if _LONG_KEY.search(text):  # tomllib's memory grows with the square of a key's parts
@@ -44,7 +44,7 @@ def read_study(study: Study) -> tuple[Mapping[str, Any], Path, str]:
     except ValueError as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}") from None
     level: list[Any] = [table]
-    for _ in range(_MOST_DEPTH):
+    for _ in range(_MAX_DEPTH):
         lists = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for each in lists for item in each if isinstance(item, dict | list)]
     if level:

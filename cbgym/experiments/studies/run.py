@@ -10,7 +10,6 @@ from pathlib import Path
 
 import filelock
 
-from cbgym.base.arguments import whole
 from cbgym.base.spreadsheets import write_csv
 from cbgym.experiments.results import StudyResults, assemble
 from cbgym.experiments.run import Agents, progress_bar
@@ -20,7 +19,7 @@ from cbgym.experiments.studies.reading import Study
 from cbgym.experiments.workers import pools
 from cbgym.experiments.workers.batches import Pool, play_cells
 from cbgym.results import storage
-from cbgym.results.curves import Curves, Gathering
+from cbgym.results.curves import CurveCollector, Curves
 
 
 def run_study(
@@ -53,7 +52,7 @@ def run_study(
     """
     if scheduler is not None and n_jobs is not None:
         raise ValueError("a scheduler's workers set the number of jobs; give one or the other")
-    n_jobs = pools.count_cores() if n_jobs in (None, -1) else whole("n_jobs", n_jobs)
+    n_jobs = pools.count_jobs(-1 if n_jobs is None else n_jobs)
     plan, folder = make_plan(study, agents, seeds), Path(out)
     with contextlib.closing(_pool(plan, n_jobs, scheduler)) as pool, _locked(folder):
         stored = _reusable(plan, folder, force)
@@ -135,7 +134,9 @@ def _play(
     plan: Plan, stored: dict[str, Curves], pool: Pool, folder: Path, progress: bool
 ) -> tuple[dict[str, Curves], dict[str, str]]:
     """Play and store what is missing. Returns all runs and the tracebacks, both by key."""
-    gathered = collections.defaultdict(Gathering, {k: Gathering([c]) for k, c in stored.items()})
+    gathered = collections.defaultdict(
+        CurveCollector, {k: CurveCollector([c]) for k, c in stored.items()}
+    )
     work, rounds = [], {cell.key: cell.setting.rounds for cell in plan.cells}
     failed: dict[str, str] = {}
     named = {cell.key: plan.named[cell.family] for cell in plan.cells}
@@ -156,4 +157,4 @@ def _play(
             for key, curves in played:
                 gathered[key].add(curves)
                 tick(rounds[key] * len(curves.seeds))
-    return {key: gathering.curves() for key, gathering in gathered.items()}, failed
+    return {key: collector.curves() for key, collector in gathered.items()}, failed

@@ -17,10 +17,10 @@ from cbgym.agent.names import AgentFactory
 from cbgym.experiments.meter import Tick
 from cbgym.experiments.series import play_seeds
 from cbgym.experiments.setting import Setting
-from cbgym.results.curves import Curves, Gathering
+from cbgym.results.curves import CurveCollector, Curves
 
 _SECONDS = 0.25  # the most finished work that a worker holds back
-_MOST_RUNS = 1000
+_MAX_RUNS = 1000
 
 Batch = list[tuple[str, AgentFactory, list[int]]]
 """For some cells of one environment and one grid: the key, the agent and the seeds to play."""
@@ -73,7 +73,7 @@ class Pool(Protocol):
 
 def play_batch(setting: Setting, batch: Batch, tick: Tick = lambda rounds: None) -> Outcome:
     """Play at least one of the runs, and more while the next is likely to end in time."""
-    played: dict[str, Gathering] = collections.defaultdict(Gathering)
+    played: dict[str, CurveCollector] = collections.defaultdict(CurveCollector)
     failed: dict[str, Failure] = {}
     start = last = time.perf_counter()
 
@@ -94,7 +94,7 @@ def play_batch(setting: Setting, batch: Batch, tick: Tick = lambda rounds: None)
         if (now - start) + (now - last) > _SECONDS:
             break
         last = now
-    return Outcome({key: gathering.curves() for key, gathering in played.items()}, failed)
+    return Outcome({key: collector.curves() for key, collector in played.items()}, failed)
 
 
 def play_cells(work: Iterable[tuple[Cell, list[int]]], pool: Pool) -> Iterator[list[Outcome]]:
@@ -132,7 +132,7 @@ class _Queue:
 
     def take(self, workers: int) -> list[tuple[Cell, list[int]]]:
         """A batch that leaves enough for the others. After a crash, a cell is retried alone."""
-        room = min(_MOST_RUNS, math.ceil(self.runs / (2 * workers - 1)))
+        room = min(_MAX_RUNS, math.ceil(self.runs / (2 * workers - 1)))
         batch: list[tuple[Cell, list[int]]] = []
         while room and self._waiting and (not batch or self._joins(batch[0][0])):
             cell, seeds = self._waiting.popleft()

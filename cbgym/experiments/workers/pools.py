@@ -13,6 +13,7 @@ import cloudpickle
 import gymnasium as gym
 from threadpoolctl import threadpool_limits
 
+from cbgym.base.arguments import whole
 from cbgym.base.extras import missing_extra
 from cbgym.base.processes import follow
 from cbgym.experiments.fingerprint import check_modules, installation, own_modules
@@ -153,6 +154,11 @@ class Dask:
 def count_cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def count_jobs(n_jobs: int) -> int:
+    """The argument `n_jobs`, in which -1 stands for every core."""
+    return count_cores() if n_jobs == -1 else whole("n_jobs", n_jobs)
 
 
 def can_pickle(*objects: object) -> bool:

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Generator, Iterator
 
-from cbgym.envs.wrappers.ledger import base_of
+from cbgym.envs.base import base_of
 from cbgym.experiments.meter import Tick
 from cbgym.experiments.series import play_seeds
 from cbgym.experiments.workers.batches import Cell, Pool, play_cells

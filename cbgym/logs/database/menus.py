@@ -17,7 +17,7 @@ from cbgym.logs.database.connection import Connection
 
 Arm = tuple[str, Features]
 _BLOCK = 1000  # how many items are read at a time
-_MOST_ITEMS = 1_000_000  # that are kept in memory
+_MAX_ITEMS = 1_000_000  # that are kept in memory
 
 
 def pack(numbers: Sequence[int], largest: int) -> bytes:
@@ -87,7 +87,7 @@ class Menus:
 
     def _item(self, item: int) -> Arm:
         if item not in self._items:
-            if len(self._items) > _MOST_ITEMS:
+            if len(self._items) > _MAX_ITEMS:
                 self._items.clear()
             first = item // _BLOCK * _BLOCK
             query = "SELECT item, id, features FROM items WHERE item >= ? AND item < ?"

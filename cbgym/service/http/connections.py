@@ -6,7 +6,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 CHECK_EVERY = 2.5  # seconds
-LEAST_BYTES = 4096  # an unfinished request must grow by this much between two checks
+MIN_BYTES = 4096  # an unfinished request must grow by this much between two checks
 
 
 class TimedProtocol(HttpToolsProtocol):
@@ -33,7 +33,7 @@ class TimedProtocol(HttpToolsProtocol):
         cycle = self.cycle
         is_working = cycle is not None and not cycle.more_body and not cycle.response_complete
         is_idle = self.timeout_keep_alive_task is not None
-        has_moved = cycle is not earlier or self._received >= LEAST_BYTES
+        has_moved = cycle is not earlier or self._received >= MIN_BYTES
         is_stalled = not (is_working or is_idle or has_moved or self.flow.read_paused)
         if is_stalled and was_stalled:
             self.transport.abort()

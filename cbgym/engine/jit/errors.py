@@ -9,7 +9,7 @@ from cbgym.engine.jit.survey import Survey
 
 _STATE = "Keep the state in numbers, NumPy arrays, lists, and np.random.default_rng(seed)."
 _PLAINER = "Write it with simpler NumPy calls, or as a loop."
-_ADVICE = {
+_HINTS = {
     r"<function (fitting|append) ": (
         "This puts a float in a list of integers. Start the list with floats, such as [0.0] * n."
     ),
@@ -42,7 +42,7 @@ def explain(error: Exception, survey: Survey, source: Source | None = None) -> C
         if name in survey.unusable:
             return source.error(line, f"{survey.unusable[name]}. {_STATE}")
         return source.error(line, f"Compiled code does not know `{name}` here. {_PLAINER}")
-    found = (advice for pattern, advice in _ADVICE.items() if re.search(pattern, text))
+    found = (hint for pattern, hint in _HINTS.items() if re.search(pattern, text))
     return source.error(line, next(found, f"Compiled code lacks this operation. {_PLAINER}"))
 
 
