@@ -19,11 +19,12 @@ from cbgym.bandit.inputs import (
     checked_rows,
     read_user,
 )
-from cbgym.bandit.learner import Arrays, Learner
+from cbgym.bandit.learner import Arrays, Learner, User
 from cbgym.bandit.offer import Arm, Name, Offer, listed_names
 from cbgym.bandit.packing import FORMAT, pack_bandit, unpack_catalogue, unpack_seen
 from cbgym.bandit.seen import lacking
 from cbgym.base.arguments import positive, whole
+from cbgym.base.arrays import Floats
 from cbgym.base.files import atomic
 from cbgym.base.seeding import generator
 from cbgym.features.named import false_features, flatten_row
@@ -252,14 +253,19 @@ class Bandit(BanditCore):
                 raise ValueError(f"{k} different arms cannot be chosen from {len(offer)}")
             if new:
                 self._add(new)
-            for slot in range(k):
-                shares = self._learner.weigh(user, offer)[0]
-                row = draw_one(shares, self.rng)
-                self._catalogue.show(user.hashed, arm := offer.arm(row))
-                choices.append(Choice(arm.name, min(float(shares[row]), 1.0)))
-                if slot + 1 < k:
-                    offer = offer[np.arange(len(offer)) != row]
+            if k == 1:
+                return [self._draw(user, offer, self._learner.weigh(user, offer)[0])[1]]
+            weigh, left = self._learner.weigher(user, offer), np.arange(len(offer))
+            for _ in range(k):
+                row, choice = self._draw(user, offer[left], weigh(left)[0])
+                choices.append(choice)
+                left = left[left != left[row]]
         return choices
+
+    def _draw(self, user: User, offer: Offer, shares: Floats) -> tuple[int, Choice]:
+        row = draw_one(shares, self.rng)
+        self._catalogue.show(user.hashed, arm := offer.arm(row))
+        return row, Choice(arm.name, min(shares.item(row), 1.0))
 
     def _decide_table(self, table: Any, arms: Any) -> Any:
         users = Rows.of(table)

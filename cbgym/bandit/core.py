@@ -12,7 +12,7 @@ from cbgym.bandit.inputs import (
     checked_rows,
     read_user,
 )
-from cbgym.bandit.learner import Learner
+from cbgym.bandit.learner import Learner, Weigher
 from cbgym.bandit.offer import Offer
 from cbgym.bandit.order import unsorted
 from cbgym.bandit.seen import Seen
@@ -48,6 +48,12 @@ class BanditCore:
         user = read_user(context)
         with self._lock:
             return self._learner.weigh(user, filled(offer))
+
+    def weigher(self, context: Any, offer: Offer) -> Weigher:
+        """`weigh` for any rows of the offer, to fill a list. Nothing may be learned meanwhile."""
+        user = read_user(context)
+        with self._lock:
+            return self._learner.weigher(user, filled(offer))
 
     def distributions(
         self, users: Any, offer: Offer, starts: Any = None, rows: Any = None

@@ -16,7 +16,7 @@ from cbgym.agents.named.sparse_logistic import (  # type: ignore[import-not-foun
 )
 from cbgym.bandit import scoring
 from cbgym.bandit.explanation import explain_weights
-from cbgym.bandit.learner import Arrays, Outcomes, User
+from cbgym.bandit.learner import Arrays, Outcomes, User, Weigher
 from cbgym.bandit.learning import Learning, learn, review, room_needed
 from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arguments import number, whole
@@ -66,6 +66,17 @@ class DefaultLearner:
         self._call(scoring.weigh, round, entries, arms, offer.places, out)
         return out, arms.scores[0, : len(out)].copy()
 
+    def weigher(self, user: User, offer: Offer) -> Weigher:
+        self.weigh(user, offer)
+        scores = self._encode(offer.whole).scores[:, : len(offer)].copy()
+
+        def weigh(rows: Ints) -> tuple[Floats, Floats]:
+            chosen, out = scores.take(rows, axis=1), np.empty(len(rows))
+            self._call(scoring.share, chosen, len(rows), out)
+            return out, chosen[0]
+
+        return weigh
+
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         return self.weigh(user, offer)[1]
 
@@ -82,7 +93,8 @@ class DefaultLearner:
             rounds[2], rounds[3] = starts[:-1], starts[1:]
             rows = offer.places[rows] if len(offer.places) else rows
         if starts is None and len(users) >= 16:
-            memo = np.zeros((min(4096, 2 + _MEMO_CELLS // len(offer)), 2 * len(offer) + 1))
+            n_terms = max(4096, 128 * _longest(hashed))  # a number has many bins
+            memo = np.zeros((min(n_terms, 2 + _MEMO_CELLS // len(offer)), 2 * len(offer) + 1))
             arms = arms._replace(memo=memo)
         out = np.empty(len(users) * len(offer) if starts is None else len(rows))
         self._call(scoring.weigh, rounds.T, hashed.entries, arms, rows, out)

@@ -11,7 +11,7 @@ from cbgym.agents.named.sparse_logistic import PRECISION, SHIFT  # type: ignore[
 from cbgym.bandit.learning import Learning, position_key
 from cbgym.bandit.offer import Arm
 from cbgym.engine.pairs import join_keys
-from cbgym.features.hashed import CATEGORY, NUMBER, Part, arm_part, parts_of
+from cbgym.features.hashed import CATEGORY, NUMBER, Part, arm_key, parts_of
 from cbgym.features.terms import CONSTANT, TermEncoder, bin_key, find_bin
 
 _MAX_POSITIONS = 100
@@ -30,7 +30,7 @@ def explain_weights(learning: Learning, users: Counter[str], arms: Sequence[Arm]
         for part in parts_of(name)
     ]
     arm_labels = dict(_labels(arm_parts, learning.arms))
-    arm_labels |= {arm_part(arm.name).key: f"arm={arm.name}" for arm in arms}
+    arm_labels |= {arm_key(arm.name): f"arm={arm.name}" for arm in arms}
 
     model, used = learning.model, slice(1, learning.model.index.count() + 1)
     priors, evidence = model.priors[model.groups[used]], model.evidence[used]

@@ -1,14 +1,15 @@
 """Any class of agent as a learner, while new arms and features keep turning up."""
 
+import itertools
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from cbgym.bandit.learner import Arrays, User
-from cbgym.bandit.numbered import NumberedLearner
+from cbgym.bandit.numbered import NumberedLearner, Round
 from cbgym.bandit.offer import Arm
 from cbgym.base.arguments import takes
 from cbgym.base.arrays import Bools, Floats
@@ -21,20 +22,24 @@ _FREE, _OFTEN = 32, 10  # after this many features, a new one must have been see
 _RESCALED_AT = 8, 64, 512  # values of a number
 
 Key = tuple[int, float]  # a feature's key and, for an id, its value
+Inputs = dict[Key, tuple[int, float, float]]  # each feature's place, centre and spread
+Past = tuple[bytes, int, float, float | None]  # a user, an arm, a reward and a probability
 
 
 class GrowingLearner(NumberedLearner):
     """An agent with spare arms and spare entries in its context. See `Learner`.
 
     When those run out, or a number's scale becomes known, a larger agent is built, and it learns
-    the last `HISTORY` rounds again. Sizes double, so that happens seldom.
+    the last `HISTORY` rounds again. Sizes double, so that happens seldom. Within a table of
+    rounds, only the last such agent is taught.
     """
 
     def __init__(self, factory: Callable[..., Any], seed: int, agent: Any) -> None:
         self._factory, self._seed = factory, seed
-        self._history: deque[tuple[bytes, int, float, float | None]] = deque(maxlen=HISTORY)
+        self._history: deque[Past] = deque(maxlen=HISTORY)
         self._counts: Counter[Key] = Counter()
-        self._inputs: dict[Key, tuple[int, float, float]] = {}  # its place, centre and spread
+        self._inputs: Inputs = {}
+        self._lessons: list[tuple[Inputs, Sequence[Past]]] = []  # that the agent has yet to learn
         self.places = {}
         self._adopt(agent)
 
@@ -43,21 +48,17 @@ class GrowingLearner(NumberedLearner):
         return cls(factory, seed, _build(factory, seed, 4, max(2, n_arms)))
 
     def reserve(self, arms: Sequence[Arm]) -> None:
-        new = list(
-            dict.fromkeys(name for arm in arms if (name := str(arm.name)) not in self.places)
-        )
-        if (needed := len(self.places) + len(new)) > self.adapter.n_arms:
-            self._rebuild(self._width, max(needed, 2 * len(self.places)))
-        self.places |= {name: len(self.places) + i for i, name in enumerate(new)}
+        self._add_arms(arms)
+        self._teach()
 
     def columns(self, seen: list[str]) -> list[str]:
-        return [] if self._is_blind else seen
+        return [] if self.is_blind else seen
 
     def share_of_unknown(self, known: Bools) -> float:
         return 1 / len(known)
 
     def context(self, user: User) -> Floats:
-        return self._context(b"" if self._is_blind else user.hashed)
+        return self._context(b"" if self.is_blind else user.hashed, self._inputs)
 
     def probe(self, *names: str) -> Floats:
         x = np.zeros(self._width)
@@ -70,16 +71,26 @@ class GrowingLearner(NumberedLearner):
         self, user: User, arm: Arm, reward: float, probability: float | None, position: int
     ) -> None:
         self.check(user, arm, probability)
-        self.reserve([arm])
-        hashed, place = b"" if self._is_blind else user.hashed, self.places[str(arm.name)]
-        self._history.append((hashed, place, reward, probability))
-        if self._add_inputs(hashed):
-            width = self._width
-            while width < len(self._inputs):
-                width *= 2
-            self._rebuild(min(width, max(self._most_inputs, self._width)), self.adapter.n_arms)
-        else:
-            self.adapter.update(self._context(hashed), place, reward, probability)
+        self.update_each([(user, arm, reward, probability)])
+
+    def update_each(self, rounds: Iterable[Round]) -> None:
+        for user, arm, reward, probability in rounds:
+            if str(arm.name) not in self.places:
+                self._add_arms([arm])
+            hashed, place = b"" if self.is_blind else user.hashed, self.places[str(arm.name)]
+            self._history.append(past := (hashed, place, reward, probability))
+            if self._add_inputs(hashed):
+                width = self._width
+                while width < len(self._inputs):
+                    width *= 2
+                self._start_again(
+                    min(width, max(self._most_inputs, self._width)), self.adapter.n_arms
+                )
+            else:
+                self._lessons.append((self._inputs, [past]))
+            if len(self._lessons) > HISTORY:
+                self._teach()
+        self._teach()
 
     def pack(self) -> tuple[dict[str, Any], Arrays]:
         header, arrays = self.pack_agent()
@@ -113,21 +124,31 @@ class GrowingLearner(NumberedLearner):
     def _most_inputs(self) -> int:
         return max(_FREE, int((MAX_CELLS / self.adapter.n_arms) ** 0.5))
 
-    def _context(self, hashed: bytes) -> Floats:
+    def _context(self, hashed: bytes, inputs: Inputs) -> Floats:
         x = np.zeros(self._width)
         for key, _, value in _keys(hashed):
-            if (known := self._inputs.get(key)) is not None:
+            if (known := inputs.get(key)) is not None:
                 x[known[0]] = min(max((value - known[1]) / known[2], -LIMIT), LIMIT)
         return x
 
+    def _add_arms(self, arms: Sequence[Arm]) -> None:
+        names = dict.fromkeys(str(arm.name) for arm in arms)
+        new = [name for name in names if name not in self.places]
+        if (needed := len(self.places) + len(new)) > self.adapter.n_arms:
+            self._start_again(self._width, max(needed, 2 * len(self.places)))
+        self.places.update(zip(new, itertools.count(len(self.places))))
+
     def _add_inputs(self, hashed: bytes) -> bool:
-        """Count a user's features, and find places for them. True if the agent must be rebuilt."""
+        """Count a user's features, and find places for them. True if the agent must be rebuilt.
+
+        A change makes a new `_inputs`, since earlier lessons keep the old.
+        """
         rescaled = False
         for key, is_number, value in _keys(hashed):
             count = self._counts[key] = self._counts[key] + 1
             n = len(self._inputs)
             if key not in self._inputs and n < self._most_inputs and (n < _FREE or count >= _OFTEN):
-                self._inputs[key] = n, 0.0, max(abs(value), 1.0)
+                self._inputs = self._inputs | {key: (n, 0.0, max(abs(value), 1.0))}
             if is_number and count in _RESCALED_AT and key in self._inputs:
                 rescaled |= self._rescale(key)
         if len(self._counts) > HISTORY:
@@ -135,25 +156,31 @@ class GrowingLearner(NumberedLearner):
         return rescaled or len(self._inputs) > self._width
 
     def _rescale(self, key: Key) -> bool:
-        values: list[float] = []
-        for hashed, *_ in reversed(self._history):
+        values, mark = list[float](), np.int32(key[0]).tobytes()
+        for hashed in (past[0] for past in reversed(self._history) if mark in past[0]):
             values += [value for found, _, value in _keys(hashed) if found == key]
             if len(values) >= self._counts[key]:
                 break
         if not (spread := float(np.std(values))):
             return False
-        self._inputs[key] = self._inputs[key][0], float(np.mean(values)), spread
+        self._inputs = self._inputs | {key: (self._inputs[key][0], float(np.mean(values)), spread)}
         return True
 
-    def _rebuild(self, width: int, n_arms: int) -> None:
+    def _start_again(self, width: int, n_arms: int) -> None:
+        """Build an agent of this size. `_teach` then gives it the history."""
         self._adopt(_build(self._factory, self._seed, width, n_arms))
-        for hashed, arm, reward, probability in self._history:
-            self.adapter.update(self._context(hashed), arm, reward, probability)
+        self._lessons = [(self._inputs, list(self._history))]
+
+    def _teach(self) -> None:
+        lessons, self._lessons = self._lessons, []
+        for inputs, rounds in lessons:
+            for hashed, arm, reward, probability in rounds:
+                self.adapter.update(self._context(hashed, inputs), arm, reward, probability)
 
     def _adopt(self, built: tuple[Any, int, int]) -> None:
         agent, self._width, n_arms = built
         self.use(agent, n_arms)
-        self._is_blind = not getattr(agent, "n_inputs", True)
+        self.is_blind = not getattr(agent, "n_inputs", True)
 
 
 def _build(factory: Callable[..., Any], seed: int, width: int, n_arms: int) -> tuple[Any, int, int]:

@@ -1,7 +1,7 @@
 """What a `Bandit` asks of its learner."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
@@ -13,6 +13,7 @@ from cbgym.features.named import Features
 from cbgym.features.rows import Rows
 
 Arrays = dict[str, NDArray[Any]]
+Weigher = Callable[[Ints], tuple[Floats, Floats]]
 
 
 class User(NamedTuple):
@@ -53,6 +54,9 @@ class Learner(Protocol):
 
     def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         """Each arm's probability, and its score."""
+
+    def weigher(self, user: User, offer: Offer) -> Weigher:
+        """`weigh` for any rows of the offer, as the slots of a list need, until it next learns."""
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         """How good it believes each arm to be, with no bonus for exploring."""

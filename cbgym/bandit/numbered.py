@@ -1,8 +1,9 @@
 """The base of learners that are ordinary agents, which know only numbered arms and arrays."""
 
 import copy
+import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from cbgym.agent.adapter import Adapter
 from cbgym.agent.agent import Agent
 from cbgym.agent.packing import pack_agent
-from cbgym.bandit.learner import Arrays, Outcomes, User
+from cbgym.bandit.learner import Arrays, Outcomes, User, Weigher
 from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arguments import number
 from cbgym.base.arrays import Bools, Floats, Ints
@@ -21,18 +22,22 @@ from cbgym.features.rows import Rows
 
 _SAMPLES = 100  # of `act`, for an agent that cannot state its probabilities
 _EXPLAINED = 200  # features
+_BLOCK = 1024  # users whose contexts are held at once
+
+Round = tuple[User, Arm, float, float | None]  # with its reward and its probability
 
 
 class NumberedLearner:
     """A subclass says how a user becomes a context, and learns. See `Learner`.
 
     Attributes:
-        places: Each known arm's number, by its name as text.
+        places: Each known arm's number, by its name as text. Names are only ever added.
     """
 
     agent: Any
     adapter: Adapter
     places: dict[str, int]
+    is_blind: bool  # whether every user has the same context
 
     def use(self, agent: Any, n_arms: int) -> None:
         name = type(agent).__name__
@@ -55,6 +60,11 @@ class NumberedLearner:
     ) -> None:
         raise NotImplementedError
 
+    def update_each(self, rounds: Iterable[Round]) -> None:
+        """`update` for rounds that have all been checked."""
+        for each in rounds:
+            self.update(*each, 0)
+
     def check(self, user: User, arm: Arm, probability: float | None) -> None:
         """Raise if `update` would."""
         if probability is None and self.adapter.needs_probability:
@@ -66,11 +76,14 @@ class NumberedLearner:
         return float(getattr(self.agent, "check_reward", float)(reward))
 
     def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
-        places = self._places(offer)
-        shares, x = self._shares(self.context(user), places), self.context(user)
+        places, x = self._places(offer), self.context(user)
+        shares = self._shares([x], places)[0]
         if not hasattr(self.agent, "scores"):
             return shares, shares
         return shares, np.append(self.agent.scores(x), -np.inf)[places]
+
+    def weigher(self, user: User, offer: Offer) -> Weigher:
+        return lambda rows: self.weigh(user, offer[rows])
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         if not hasattr(self.agent, "point_estimates"):
@@ -82,12 +95,19 @@ class NumberedLearner:
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         places, parts = self._places(offer), [np.empty(0)]
-        for i, user in enumerate(each_user(users)):
-            available = places if starts is None else places[rows[starts[i] : starts[i + 1]]]
-            if positions is None:
-                parts.append(self._shares(self.context(user), available))
-            else:
-                parts.append(np.append(self.agent.scores(self.context(user)), 0.0)[available])
+        if starts is None and positions is None and self.is_blind:
+            return np.tile(self._shares([self.probe()], places)[0], len(users))
+        for first in range(0, len(users), _BLOCK):
+            contexts = list(map(self.context, each_user(users.take(slice(first, first + _BLOCK)))))
+            if starts is None and positions is None:
+                parts.append(self._shares(contexts, places).ravel())
+                continue
+            for i, x in enumerate(contexts, first):
+                available = places if starts is None else places[rows[starts[i] : starts[i + 1]]]
+                if positions is None:
+                    parts.append(self._shares([x], available)[0])
+                else:
+                    parts.append(np.append(self.agent.scores(x), 0.0)[available])
         return np.concatenate(parts)
 
     def learn(self, users: Rows, offer: Offer, outcomes: Outcomes) -> None:
@@ -98,9 +118,7 @@ class NumberedLearner:
         # An agent takes no weights, so a row is kept in proportion to its count.
         kept = np.diff(np.floor(np.cumsum(outcomes.counts / outcomes.counts.max())), prepend=0) > 0
         rounds = zip(each_user(users), arms, outcomes.rewards.tolist(), given, strict=True)
-        for is_kept, (user, arm, reward, probability) in zip(kept, rounds, strict=True):
-            if is_kept:
-                self.update(user, arm, reward, probability, 0)
+        self.update_each(itertools.compress(rounds, kept.tolist()))
 
     def explain(self, users: Counter[str], arms: Sequence[Arm]) -> pd.DataFrame:
         """Each arm's score for a user with no features, and how each common feature changes it."""
@@ -141,18 +159,35 @@ class NumberedLearner:
         return {"agent": header}, {f"agent/{name}": array for name, array in arrays.items()}
 
     def _places(self, offer: Offer) -> Ints:
-        return np.array([self.places.get(str(name), -1) for name in offer.names], np.int64)
+        """Each arm's number, or -1."""
+        whole, tag = offer.whole, (self, len(self.places))
+        if whole.encoded[0] != tag:
+            whole.encoded = tag, np.array([self.places.get(str(name), -1) for name in whole.names])
+        places: Ints = whole.encoded[1]
+        return places if whole is offer else places[offer.places]
 
-    def _shares(self, x: Any, places: Ints) -> Floats:
+    def _shares(self, contexts: Any, places: Ints) -> Floats:
+        """Each context's distribution over the arms with these numbers."""
         known = places >= 0
-        shares = np.full(len(places), 0.0 if known.all() else self.share_of_unknown(known))
-        if known.any():
+        numbers, shares = places[known], np.zeros((len(contexts), len(places)))
+        n_unknown = len(places) - len(numbers)
+        if n_unknown:
+            shares += (share := self.share_of_unknown(known))
+        if len(numbers):
             mask = np.zeros(self.adapter.n_arms, bool)
-            mask[places[known]] = True
-            own = self.distribution(x, mask)[places[known]]
-            own = own / own.sum() if own.sum() > 0 else np.full(len(own), 1 / len(own))
-            shares[known] = own * (1 - shares.sum(where=~known))
+            mask[numbers] = True
+            own = self._distributions(contexts, mask).take(numbers, axis=1)
+            own[~own.any(axis=1)] = 1.0
+            own /= own.sum(axis=1, keepdims=True)
+            shares[:, known] = own * (1 - n_unknown * share) if n_unknown else own
         return shares
+
+    def _distributions(self, contexts: Any, mask: Bools) -> Floats:
+        """cbgym's own `probabilities` takes all contexts in one call."""
+        is_ours = getattr(type(self.agent), "probabilities", None) is Agent.probabilities
+        if is_ours and self.adapter.agrees_with_act("probabilities"):
+            return np.asarray(self.agent.distributions(contexts, mask))
+        return np.array([self.distribution(x, mask) for x in contexts])
 
     def distribution(self, x: Any, mask: Bools) -> Floats:
         """The agent's distribution, or else an estimate of it. Drawing from either is exact."""

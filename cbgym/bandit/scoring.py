@@ -147,6 +147,12 @@ def score_by_term(learning: Learning, n_user: int, arms: EncodedArms, available:
 
 
 @compiled
+def share(learning: Learning, scores: Floats, n_arms: int, out: Floats) -> None:
+    """Write the distribution over arms with these means and variances."""
+    maillard(scores[0], scores[1], n_arms, learning.model.rewards.count(), out)
+
+
+@compiled
 def weigh(
     learning: Learning,
     rounds: Ints,
@@ -169,7 +175,7 @@ def weigh(
         else:
             n_arms = score_arms(learning, learning.user, n_user, arms, available)
         if rounds[row, 4] < 0:
-            maillard(arms.scores[0], arms.scores[1], n_arms, model.rewards.count(), out[place:])
+            share(learning, arms.scores, n_arms, out[place:])
         else:
             slot = model.index.find(position_key(rounds[row, 4]), CONSTANT)
             base = model.effect(learning.user, n_user, CONSTANT, CONSTANT)[0]

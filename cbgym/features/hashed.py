@@ -78,9 +78,9 @@ def parts_of(name: str) -> list[Part]:
     return parts
 
 
-def arm_part(arm: object) -> Part:
-    """The feature that is an arm's own name. Unlike others, it keeps its letter case."""
-    return Part(str(arm), key_of(f"={arm}"), "=arm", CATEGORY, 1.0)
+def arm_key(arm: object) -> int:
+    """The key of an arm's own name. Unlike other features, it keeps its letter case."""
+    return key_of(f"={arm}")
 
 
 def hash_row(features: Features) -> bytes:
@@ -90,7 +90,7 @@ def hash_row(features: Features) -> bytes:
 
 def hash_arm(arm: object, features: Features) -> bytes:
     """The entries of an arm: its name, then its features."""
-    return _pack(arm_part(arm)) + hash_row(features)
+    return _ENTRY.pack(arm_key(arm), _ARM_COLUMN, CATEGORY, 1.0) + hash_row(features)
 
 
 def join_rows(rows: Sequence[bytes]) -> Hashed:
@@ -141,6 +141,7 @@ class _Memo(dict[str, bytes]):
 
 
 _known = _Memo().__getitem__
+_ARM_COLUMN = column_key("=arm")
 
 
 def _scaled(name: str, value: float) -> bytes:

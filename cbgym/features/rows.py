@@ -1,5 +1,6 @@
 """Rows of named features, held sparsely: memory follows the features that are present."""
 
+import itertools
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -67,7 +68,11 @@ class Rows:
         return list(zip(names, self.values[part].tolist(), strict=True))
 
     def __iter__(self) -> Iterator[Features]:
-        return map(self.row, range(len(self)))
+        for first in range(0, len(self), _BLOCK_ROWS):
+            part = self.take(slice(first, first + _BLOCK_ROWS))
+            names = map(self.names.__getitem__, part.ids.tolist())
+            pairs = list(zip(names, part.values.tolist(), strict=True))
+            yield from (pairs[start:end] for start, end in itertools.pairwise(part.starts.tolist()))
 
     def take(self, rows: slice | ArrayLike) -> "Rows":
         """Some rows, chosen by a slice, row numbers or a mask. They share `names` with these."""
