@@ -106,6 +106,10 @@ class Bandit(BanditCore):
         """Those of `columns` that this user lacks."""
         return lacking(self.columns, flatten_row(context) + false_features(context))
 
+    def rounds_with(self, category: str) -> int:
+        """How many of the rounds that it learned from had a category such as `"plan=pro"`."""
+        return self._seen.names[category]
+
     def add_arms(self, arms: Any) -> None:
         """Add arms, given as to the constructor. Features replace those that an arm had."""
         with self._lock:

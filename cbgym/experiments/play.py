@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -24,7 +25,7 @@ from cbgym.base.seeding import first_draw
 from cbgym.engine.state import compiled, unsigned
 from cbgym.envs.wrappers.feedback import feedback_holder
 from cbgym.envs.wrappers.regret import vector_masks
-from cbgym.experiments.late import Lateness, late_loop
+from cbgym.experiments.late import Lateness, Schedule, late_list_loop, late_loop
 from cbgym.experiments.meter import Meter
 from cbgym.problems.block import Block
 from cbgym.problems.problem import Problem
@@ -156,7 +157,9 @@ def play_compiled(
     step, masked, clicks = 16, None, problem.click_rule
     code: Any
     code, slots = (_list_loop, (clicks.n_slots,)) if clicks else (_loop, ())
-    code, waiting = (late_loop, lateness.arguments(agent, rounds)) if lateness else (code, ())
+    schedule = lateness and Schedule(lateness, agent, math.prod(slots), rounds, seed)
+    if schedule:
+        code = late_list_loop if clicks else late_loop
     for block, n in _blocks(problem, seed, rounds):
         arms, rewards = np.empty((n, *slots), np.int64), np.empty((n, *slots))
         probabilities = np.empty((n, *slots)) if logged else None
@@ -164,7 +167,7 @@ def play_compiled(
         tables: tuple[Any, ...] = block.scale, block.noise, available, block.binary
         if clicks:
             tables = block.noise, available, *clicks, np.full(slots, np.nan)
-        inputs = agent.block_inputs(block, n)
+        inputs, waiting = agent.block_inputs(block, n), schedule.arguments(n) if schedule else ()
         arguments = *waiting, inputs, block.means, *tables, arms, rewards, probabilities
         if block.masked != masked:
             with meter.not_timed():  # it may compile

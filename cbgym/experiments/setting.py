@@ -144,7 +144,7 @@ class Setting:
         meter = Meter(agent, self.metrics, self.checkpoints, tick)
         columns: list[Sequence[Any]] = []
         needs_env = self.log or self.lateness or problem.click_rule or _needs_env(agent)
-        if compiled or (self._can_share(env) and not needs_env):
+        if compiled or (self.may_loop(env) and not needs_env):
             meter.env = BanditEnv(problem) if self.metrics else None
             if compiled:
                 options = self.rounds, self.log, self.lateness
@@ -180,16 +180,13 @@ class Setting:
         )
 
         def make_env() -> Env:
-            env: Env = (
-                BanditEnv(base_of(like).problem) if self._can_share(like) else self.build(seed)
-            )
+            env: Env = BanditEnv(base_of(like).problem) if self.may_loop(like) else self.build(seed)
             for base, listener in itertools.product(bases_of(env), listeners):
                 base.listeners.append(listener)
                 undo.callback(base.listeners.remove, listener)
-            env = DelayedFeedback(env, self.delay) if self.delay != 0 else env
-            env = BatchedFeedback(env, self.batch_size) if self.batch_size != 1 else env
             meter.env = meter.env or env
-            return env
+            env = DelayedFeedback(env, self.delay) if self.delay != 0 else env
+            return BatchedFeedback(env, self.batch_size) if self.batch_size != 1 else env
 
         with ExitStack() as undo:
             if isinstance(like, VectorEnv):
@@ -239,12 +236,7 @@ class Setting:
         return None if on_time else Lateness(self.delay, self.batch_size)
 
     def may_loop(self, env: Env) -> bool:
-        """Whether an agent that is compiled may play in one compiled loop."""
-        needs_wrappers = callable(self.delay) or self.metrics or base_of(env).problem.click_rule
-        return self._can_share(env) and not (self.lateness and needs_wrappers)
-
-    def _can_share(self, env: Env) -> bool:
-        """Whether runs may use its problem, in place of an environment of their own."""
+        """Whether runs may loop over its problem, in place of an environment of their own."""
         if self.metrics and isinstance(env, gym.Wrapper):  # they may read the wrapper
             return False
         return _is_bare(env) and not base_of(env).problem.adaptive  # an adversary may remember

@@ -103,18 +103,43 @@ def test_seeds_hashed_together_are_numpys(seed, key):
     assert ours.spawn(2)[1].spawn_key == numpys.spawn(2)[1].spawn_key
 
 
+def mostly_soon(rng):
+    return rng.choice([0, 0.5, 3, 40, 900, np.inf])
+
+
 @pytest.mark.parametrize(
-    ("delay", "batch_size"), [(10, 1), (0, 100), (13, 7), (3, 50), (1100, 1), (10**12, 10**12)]
+    ("id", "cls", "rounds"),
+    [
+        (LINEAR, LinUCB, 9000),
+        ("PositionContextual-v0", LinUCB, 1300),
+        ("CascadeBandit-v0", UCB, 1300),
+    ],
 )
-def test_late_rewards_in_the_compiled_loop_are_those_of_the_wrappers(delay, batch_size):
-    tracker = cbgym.RegretTracker(gym.make(LINEAR))
+@pytest.mark.parametrize(
+    ("delay", "batch_size"),
+    [
+        (10, 1),
+        (0, 100),
+        (13, 7),
+        (3, 50),
+        (1100, 1),
+        (10**12, 10**12),
+        (mostly_soon, 1),
+        (mostly_soon, 7),
+    ],
+)
+def test_late_rewards_in_the_compiled_loop_are_those_of_the_wrappers(
+    id, cls, rounds, delay, batch_size
+):
+    tracker = cbgym.RegretTracker(gym.make(id))
     env = cbgym.BatchedFeedback(cbgym.DelayedFeedback(tracker, delay), batch_size)
-    agent = LinUCB(env.observation_space, env.action_space, seed=4)
-    for t in range(1300):
-        env.step(agent.act(env.reset(seed=None if t else 4)[0]))
+    agent = cls(env.observation_space, env.action_space, seed=4)
+    for t in range(rounds):
+        env.step(agent.act(context := env.reset(seed=None if t else 4)[0]))
         for late in env.feedback:
             agent.update(late.context, late.arm, late.reward)
-    results = cbgym.run(
-        LINEAR, [LinUCB], rounds=1300, seeds=[4], delay=delay, batch_size=batch_size
-    )
-    assert results.regret["LinUCB"][0, -1] == tracker.cumulative_regret
+    options = {"delay": delay, "batch_size": batch_size}
+    metrics = {"score": lambda agent, env: agent.scores(context)[0]}
+    results = cbgym.run(id, {"": cls}, rounds=rounds, seeds=[4], metrics=metrics, **options)
+    assert results.regret[""][0, -1] == pytest.approx(tracker.cumulative_regret, rel=1e-12)
+    assert results.metrics["score"][""][0, -1] == agent.scores(context)[0]

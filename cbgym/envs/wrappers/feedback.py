@@ -82,6 +82,13 @@ def feedback_holder(env: gym.Env[Any, Any]) -> _HeldBack | None:
     return env
 
 
+def draw_delay(delay: Callable[[np.random.Generator], float], rng: np.random.Generator) -> float:
+    """One delay from the user's function."""
+    if not (rounds := delay(rng)) >= 0:
+        raise ValueError(f"a delay must be at least 0 rounds, got {rounds}")
+    return rounds
+
+
 class DelayedFeedback(_HeldBack, RecordConstructorArgs):
     """Each reward arrives some rounds late. After each step, learn from `env.feedback`.
 
@@ -115,9 +122,7 @@ class DelayedFeedback(_HeldBack, RecordConstructorArgs):
         self._default_reward = number("default_reward", default_reward)
 
     def _hold(self, feedback: Feedback) -> None:
-        delay = self._delay(self._rng) if callable(self._delay) else self._delay
-        if not delay >= 0:
-            raise ValueError(f"a delay must be at least 0 rounds, got {delay}")
+        delay = draw_delay(self._delay, self._rng) if callable(self._delay) else self._delay
         if delay > self._expiry:
             default: Any = self._default_reward
             default = np.full(len(feedback.arm), default) if self._has_lists else default

@@ -68,7 +68,7 @@ class Search(Setting):
         if runs_compiled(looped, problem):
             stopped, context = self._play_compiled(looped, problem, seed, rule, tick)
         else:
-            own = BanditEnv(problem) if self._can_share(env) else self.build(seed)
+            own = BanditEnv(problem) if self.may_loop(env) else self.build(seed)
             stopped, context = self._play_steps(agent, own, seed, rule, tick)
         jit.write_back(agent)
         arm, pulls = self._answer(agent, rule, context, seed), rule.totals.counts
