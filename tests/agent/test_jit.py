@@ -131,6 +131,53 @@ def test_keys_powers_and_overlapping_arrays_are_pythons():
         agent.update(X, 0, 0.0)
 
 
+class Lazy:
+    """Each draw that Python does not make must not be made."""
+
+    def __init__(self):
+        self.rng, self.n, self.big, self.text = np.random.default_rng(0), 2, 3, ""
+        self.counts = np.array([1, 0, 0])
+
+    def lucky(self, arm):
+        return self.rng.random() < 0.3 * arm
+
+    def act(self, x):
+        limit = 0.6
+        some = any(self.rng.random() < limit for _ in range(3) for arm in (1, 2) if arm > 1)
+        every = all(map(lambda arm: not self.lucky(arm), range(4)))  # noqa: C417
+        untried = next((arm for arm in range(9) if self.counts[arm] == 0 and arm in {1, 5}), -1)
+        return some + 2 * every + 4 * untried + 8 * sum(self.lucky(arm) for arm in range(3))
+
+    def update(self, x, arm, reward):
+        self.n **= -1
+        self.text = f"{{n}} = {self.n:.{arm + 2}f}, {self.counts}"
+        exponent = int(reward)
+        if arm == 1:
+            self.big *= self.big
+        elif arm == 2:
+            self.big <<= 20
+        elif arm == 3:
+            self.big **= exponent
+        elif arm == 4:
+            self.big = self.big + self.big
+
+
+def test_generators_stop_early_and_integers_are_right_or_raise():
+    cls = cbgym.jit(Lazy)
+    plain, agent = Lazy(), cls()
+    assert [agent.act(X) for _ in range(50)] == [plain.act(X) for _ in range(50)]
+    for arm in (1, 2, 3, 4, 0):
+        agent.update(X, arm, 2.0)
+        plain.update(X, arm, 2.0)
+    assert "n" not in vars(agent)  # the calls were compiled
+    assert (agent.n, agent.big, agent.text) == (0.5, plain.big, "{n} = 0.50, [1 0 0]")
+    for arm, reward in [(1, 0.0), (2, 0.0), (3, 2.0), (3, -1.0), (4, 0.0)]:
+        agent = cls()
+        with pytest.raises(ValueError, match="too large for 64 bits"):
+            for _ in range(64):
+                agent.update(X, arm, reward)
+
+
 class Base:
     def __init__(self, observation_space, action_space, *, seed=None):
         self.table, self.counts = {"a": 1}, np.zeros(3)
@@ -162,6 +209,17 @@ class ReturnsFloat(Base):
         return self.counts[0]
 
 
+class KeepsGenerator(Base):
+    def act(self, context):
+        arms = (arm for arm in range(3))
+        return max(arms)
+
+
+class UsesSet(Base):
+    def act(self, context):
+        return list({9, 1, 2}).index(1)
+
+
 class RoundsInSilence(Base):
     def act(self, context):
         scores = [1, 2, 3]
@@ -176,6 +234,8 @@ class RoundsInSilence(Base):
         (UsesDict, 'return self.table["a"]', "`table` holds a dict"),
         (UsesGlobalStream, "return np.random.randint(3)", "default_rng(seed)"),
         (ReturnsFloat, "return self.counts[0]", "as an integer"),
+        (KeepsGenerator, "arms = (arm for", "list comprehension"),
+        (UsesSet, "return list({9, 1, 2})", "another order"),
         (RoundsInSilence, "scores[0] = 3.5", "list of integers"),
     ],
 )

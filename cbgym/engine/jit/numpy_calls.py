@@ -9,6 +9,7 @@ import numpy as np
 from numba.core import types
 from numba.cpython.unsafe.tuple import tuple_setitem
 
+from cbgym.engine.jit.integers import CHECKED, are_integers
 from cbgym.engine.jit.overloads import Function, by_type, depth, dtype_of, is_absent, plain
 
 
@@ -182,20 +183,20 @@ def pick(pairs: Any, largest: bool) -> Any:
     return best[0]
 
 
+@plain
+def formatted(template: str, values: Any) -> Any:
+    """An f-string. Numba cannot format numbers, so Python does."""
+    with numba.objmode(text="unicode_type"):
+        text = template.format(*values)
+    return text  # noqa: RET504 (objmode cannot return)
+
+
 @by_type
 def power(base: Any, exponent: Any) -> Function:
-    """`**`. For two integers, Numba would give 0 for a fraction, and wrap a large result."""
-
-    def of_integers(base: Any, exponent: Any) -> Any:
-        if exponent < 0 or abs(float(base)) ** exponent >= 2.0**63:
-            raise ValueError(
-                "a power of two integers is a fraction, or too large for 64 bits; "
-                "make its base a float, as in 2.0 ** n or float(t) ** 4"
-            )
-        return base**exponent
-
-    if isinstance(base, types.Integer) and isinstance(exponent, types.Integer):
-        return of_integers
+    """`**` as a call, since Numba would multiply out a constant power, and round differently."""
+    if are_integers(base, exponent):
+        checked = CHECKED[operator.pow]
+        return lambda base, exponent: checked(base, exponent)
     return lambda base, exponent: base**exponent
 
 
@@ -211,6 +212,8 @@ def operate(
         single = getattr(other, "dtype", other) == types.float32
         return bool(is_python.literal_value and isinstance(number, types.Number) and single)
 
+    if are_integers(left, right) and (checked := CHECKED.get(operation.typing_key)):
+        return lambda operation, left, right, _, __: checked(left, right)
     if narrows(left, left_is_python, right):
         return lambda operation, left, right, _, __: operation(np.float32(left), right)
     if narrows(right, right_is_python, left):

@@ -18,11 +18,12 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from cbgym.engine.jit import cache, linalg_calls, numpy_calls, transfer
 from cbgym.engine.jit.errors import explain
 from cbgym.engine.jit.machine_code import compile_function
-from cbgym.engine.jit.overloads import Function, by_type, plain
+from cbgym.engine.jit.overloads import Function, by_type
 from cbgym.engine.jit.source import methods_of
 from cbgym.engine.jit.structs import Struct, WiderType, address_of, settled, struct_at, widen
 from cbgym.engine.jit.survey import Part, Survey, label
-from cbgym.engine.jit.translate import Translator, is_numpy
+from cbgym.engine.jit.syntax import is_numpy
+from cbgym.engine.jit.translate import Translator
 
 Entry = tuple[Function, tuple[Any, ...]]
 Entries = Callable[[Function, Callable[[str], Function]], Mapping[str, Entry]]
@@ -118,12 +119,8 @@ class Program:
             self._started.add(key)
             translator = Translator(source, cls, self)
             number = list(self._survey.sources).index(function)
-            parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
-            defaults = tuple(each.default for each in parameters if each.default is not each.empty)
-            result = FunctionType(translator.code(f"<jit {number}>"), translator.namespace)
-            result.__defaults__ = defaults or None
-            result.__qualname__ = f"{function.__name__}_{len(self._translations)}_{self._digest}"
-            self._translations[key] = plain(result, boundscheck=True, forceinline=True)
+            name = f"{function.__name__}_{len(self._translations)}_{self._digest}"
+            self._translations[key] = translator.translate(name, f"<jit {number}>")
         return self._translations[key]
 
     def method(self, cls: type, name: str, after: FunctionType | None = None) -> Function | None:

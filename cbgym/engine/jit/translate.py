@@ -1,7 +1,6 @@
 """Rewriting a user's function, with the same meaning, in the Python that Numba compiles."""
 
 import ast
-import copy
 import inspect
 import itertools
 import sys
@@ -10,14 +9,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cbgym.engine.jit import linalg_calls, numpy_calls, random_calls, structs
-from cbgym.engine.jit.overloads import Function
-from cbgym.engine.jit.source import ITEM, MISSING, Source, function_in, is_users
+from cbgym.engine.jit import generators, linalg_calls, numpy_calls, random_calls, structs
+from cbgym.engine.jit.integers import CheckedCompiler
+from cbgym.engine.jit.overloads import Function, plain
+from cbgym.engine.jit.source import MISSING, Source, function_in, is_users
+from cbgym.engine.jit.syntax import is_numpy, loaded, looks_negative, root_name, template_of
 
 METHODS = numpy_calls.METHODS | random_calls.METHODS
 _DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
 _JOINERS = np.concatenate, np.stack, np.vstack, np.hstack, np.column_stack
+_DEFAULT_KEYWORDS = "keepdims=False", "replace=True", "strict=True", "strict=False"
 _OWN_STREAM = "Draw from `self.rng = np.random.default_rng(seed)`, which the seed controls."
+_LAZY = "Compiled code cannot make these items one at a time. Write a list comprehension."
+_NO_SETS = (
+    "A compiled set would have another order than Python's. Use a list, or an array of bools."
+)
 
 
 class Surroundings(Protocol):
@@ -36,21 +42,6 @@ class Surroundings(Protocol):
     def method_of_part(self, name: str) -> Function | None: ...
 
 
-def is_numpy(node: ast.AST, names: set[str]) -> bool:
-    """Whether an expression gives NumPy's numbers, given the names and attributes that do."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name in names
-        case ast.Call(func=ast.Name(id="float" | "int" | "len")) | ast.Constant():
-            return False
-        case ast.Call(func=ast.Attribute(value=ast.Name(id="math"))):
-            return False
-        case ast.Call(func=ast.Name()) | ast.BinOp() | ast.UnaryOp() | ast.IfExp():
-            is_product = isinstance(getattr(node, "op", None), ast.MatMult)
-            return is_product or any(is_numpy(each, names) for each in ast.iter_child_nodes(node))
-    return isinstance(node, ast.expr)
-
-
 class Translator(ast.NodeTransformer):
     """Rewrites one function. `cls` is the class of its `self`, if it is a method."""
 
@@ -60,6 +51,12 @@ class Translator(ast.NodeTransformer):
         self.namespace: dict[str, Any] = {"__name__": __name__}
         self._self = self.tree.args.args[0].arg if cls and self.tree.args.args else None
         self._numbers = itertools.count()
+        self._messages = {  # they are not filled in, since that takes long to compile
+            part
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Raise | ast.Assert)
+            for part in ast.walk(getattr(node, "msg", None) or getattr(node, "exc", ast.Pass()))
+        }
         self._new_lists = {
             node.targets[0].id
             for node in ast.walk(self.tree)
@@ -67,10 +64,19 @@ class Translator(ast.NodeTransformer):
             if isinstance(node.value, ast.List | ast.ListComp)
         }
 
-    def code(self, filename: str) -> Any:
-        tree = ast.fix_missing_locations(ast.Module([self.generic_visit(self.tree)], []))  # type: ignore[list-item]
-        constants = compile(tree, filename, "exec").co_consts
-        return next(filter(inspect.iscode, constants))
+    def translate(self, name: str, filename: str) -> Function:
+        """The function for compiled code to call. Its name must be unique to its machine code."""
+        self._name, self._filename = name, filename
+        parameters = inspect.signature(self.source.function, follow_wrapped=False).parameters
+        defaults = [each.default for each in parameters.values() if each.default is not each.empty]
+        return self._define(self.generic_visit(self.tree), tuple(defaults))
+
+    def _define(self, tree: Any, defaults: tuple[Any, ...] = ()) -> Function:
+        module = compile(ast.fix_missing_locations(ast.Module([tree], [])), self._filename, "exec")
+        code = next(filter(inspect.iscode, module.co_consts))
+        function = FunctionType(code, self.namespace, argdefs=defaults or None)
+        function.__qualname__ = f"{self._name}_{next(self._numbers)}"
+        return plain(function, boundscheck=True, pipeline_class=CheckedCompiler)
 
     def bind(self, value: Any) -> ast.expr:
         """An expression that is this value."""
@@ -121,12 +127,25 @@ class Translator(ast.NodeTransformer):
         return self.generic_visit(ast.If(ast.Constant(True), node.body, []))
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        return ast.Constant(ast.unparse(node)[2:-1])  # Numba cannot format numbers
+        values: list[ast.expr] = []
+        template = template_of(node, values)
+        if node in self._messages:
+            return ast.Constant(ast.unparse(node)[2:-1])
+        given = ast.Tuple(list(map(self.visit, values)), ast.Load())
+        return self.call(numpy_calls.formatted, template, given)
 
-    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
-        return self.generic_visit(ast.ListComp(node.elt, node.generators))
+    def visit_GeneratorExp(self, node: ast.expr) -> Any:
+        raise self.source.error(node.lineno, _LAZY)
+
+    def visit_Set(self, node: ast.expr) -> Any:
+        raise self.source.error(node.lineno, _NO_SETS)
+
+    visit_SetComp = visit_Set
 
     def visit_Compare(self, node: ast.Compare) -> Any:
+        match node:
+            case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[ast.Set(elts=members)]):
+                node.comparators = [ast.Tuple(members, ast.Load())]
         if not isinstance(node.ops[0], ast.Is | ast.IsNot):
             return self.generic_visit(node)
         node.left, node.comparators = self._or_none(node.left), [self.visit(node.comparators[0])]
@@ -160,7 +179,7 @@ class Translator(ast.NodeTransformer):
         names, operation = self.program.numpy_names, numpy_calls.OPERATORS.get(type(node.op))
         is_python = [names is not None and not is_numpy(n, names) for n in (node.left, node.right)]
         is_power = isinstance(node.op, ast.Pow)
-        negative_power = is_power and _looks_negative(node.right)
+        negative_power = is_power and looks_negative(node.right)
         self.generic_visit(node)
         if isinstance(node.op, ast.MatMult):
             return self.call(self.program.functions[np.matmul], node.left, node.right)
@@ -200,14 +219,36 @@ class Translator(ast.NodeTransformer):
             return ast.Constant(float(first.value))  # type: ignore[arg-type]
         if function is pow and first and len(node.args) == 2:
             return self.visit(ast.copy_location(ast.BinOp(first, ast.Pow(), node.args[1]), node))
-        if function is map and first and len(node.args) == 2:
-            return self.visit(_each(first, node.args[1]))
+        if function is map or function is filter or function is set:
+            raise self.source.error(node.lineno, _NO_SETS if function is set else _LAZY)
+        if first and (items := self._as_list(first)):
+            if any(function is each for each in generators.STOP_EARLY):
+                return self._search(function, items, node.args[1:])
+            is_extend = getattr(node.func, "attr", None) == "extend"
+            if is_extend or any(function is each for each in generators.READ_ALL):
+                node.args[0] = items
         has_key = len(node.args) == 1 and [k.arg for k in node.keywords] == ["key"]
         if (function is max or function is min) and has_key:
-            pairs = _each(node.keywords[0].value, node.args[0])
-            pairs.elt = ast.Tuple([_loaded(pairs.generators[0].target), pairs.elt], ast.Load())
+            pairs = generators.mapped(node.keywords[0].value, node.args[0])
+            pairs.elt = ast.Tuple([loaded(pairs.generators[0].target), pairs.elt], ast.Load())
             return self.call(numpy_calls.pick, self.visit(pairs), function is max)
         return None
+
+    def _as_list(self, node: ast.expr) -> ast.ListComp | None:
+        """A generator expression, or a call of `map`, as a list comprehension."""
+        match node:
+            case ast.GeneratorExp(elt=item, generators=loops):
+                return ast.copy_location(ast.ListComp(item, loops), node)
+            case ast.Call(func=name, args=[function, items]) if self._value_of(name) is map:
+                return generators.mapped(function, items)
+        return None
+
+    def _search(self, function: Any, items: ast.ListComp, default: list[ast.expr]) -> ast.Call:
+        items = self.visit(items)
+        names = [name for name in generators.outer_names(items) if name in self.source.locals]
+        search = self._define(generators.search(function, items, names, bool(default)))
+        given = [ast.Name(name, ast.Load()) for name in names]
+        return self.call(search, *given, *map(self.visit, default))
 
     def _argument(self, node: ast.expr, function: Any) -> Any:
         """An argument of a call, as that function's compiled form wants it."""
@@ -255,9 +296,7 @@ class Translator(ast.NodeTransformer):
         """Each store in an attribute or a list becomes a statement of its own, with a check."""
         target, later = node.targets[0], []
         if isinstance(target, ast.Attribute) and ast.unparse(node.value) == "[]":
-            node.value = ast.Subscript(
-                _loaded(target), ast.Slice(upper=ast.Constant(0)), ast.Load()
-            )
+            node.value = ast.Subscript(loaded(target), ast.Slice(upper=ast.Constant(0)), ast.Load())
         match node.value:  # a new list of zeros is about to be filled, most likely with floats
             case ast.BinOp(ast.List([ast.Constant(0) as zero])) if isinstance(target, ast.Name):
                 zero.value = 0.0
@@ -275,9 +314,10 @@ class Translator(ast.NodeTransformer):
         return [ast.Assign(list(map(split, node.targets)), self._or_none(node.value)), *later]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        overlaps = _root_name(node.value) == _root_name(node.target)  # as in `A += A.T`
+        overlaps = root_name(node.value) == root_name(node.target)  # as in `A += A.T`
+        negative_power = isinstance(node.op, ast.Pow) and looks_negative(node.value)
         value = self.visit(node.value)
-        if isinstance(node.op, ast.Div):  # the result is a float, whatever is divided
+        if isinstance(node.op, ast.Div) or negative_power:  # the result is a float
             value = ast.BinOp(value, ast.Mult(), ast.Constant(1.0))
         elif overlaps and type(node.op) in numpy_calls.OPERATORS:  # NumPy reads from a copy
             value = ast.BinOp(value, ast.Mult(), ast.Constant(1))
@@ -295,46 +335,12 @@ class Translator(ast.NodeTransformer):
         if any(isinstance(each, ast.Call) for each in ast.walk(getattr(root, "value", root))):
             raise self.source.error(root.lineno, "Give the result of this call a name first.")
         if isinstance(root, ast.Attribute):
-            owner = self.visit(_loaded(root.value))
+            owner = self.visit(loaded(root.value))
             return self.call(structs.stored, owner, root.attr, levels, in_place, value)
         if levels and not rooted_only:
-            return self.call(structs.fitting, self.visit(_loaded(root)), value)
+            return self.call(structs.fitting, self.visit(loaded(root)), value)
         return value
 
     def _value_of(self, node: ast.AST) -> Any:
         path = self.source.path_of(node)
         return self.source.look_up(path) if path else MISSING
-
-
-_DEFAULT_KEYWORDS = "keepdims=False", "replace=True", "strict=True", "strict=False"
-
-
-def _loaded(target: ast.expr) -> ast.expr:
-    """A copy of an assignment's target, for reading."""
-    node: Any = copy.deepcopy(target)
-    node.ctx = ast.Load()
-    return node  # type: ignore[no-any-return]
-
-
-def _root_name(node: ast.expr) -> str:
-    """The array that an expression such as `self.A[arm].T` is a view of."""
-    while isinstance(node, ast.Subscript) or getattr(node, "attr", None) == "T":
-        node = node.value  # type: ignore[attr-defined]
-    return ast.unparse(node)
-
-
-def _looks_negative(node: ast.expr) -> bool:
-    """Whether an exponent is written like `-n`, `-2 * n`, `-n + 1` or `1 - n`."""
-    if isinstance(node, ast.BinOp):
-        subtracts = isinstance(node.op, ast.Sub) and isinstance(node.left, ast.Constant)
-        return subtracts or _looks_negative(node.left)
-    return isinstance(node, ast.UnaryOp)
-
-
-def _each(function: ast.expr, items: ast.expr) -> ast.ListComp:
-    """`[function(item) for item in items]`."""
-    name: str = function.args.args[0].arg if isinstance(function, ast.Lambda) else ITEM
-    value = ast.Call(function, [ast.Name(name, ast.Load())], [])
-    loop = ast.comprehension(ast.Name(name, ast.Store()), items, [], 0)
-    result = ast.ListComp(function.body if isinstance(function, ast.Lambda) else value, [loop])
-    return ast.fix_missing_locations(ast.copy_location(result, items))
