@@ -112,6 +112,8 @@ class Idioms:
     def update(self, x, arm, reward):
         self.t += 1
         self.matrix += self.matrix.T
+        row = self.matrix[2]
+        row += self.matrix[2, ::-1]
         self.out[0] += 2 ** (1 - self.t) + pow(2, -2 * self.t)
         self.out[1] = self.t**4
 

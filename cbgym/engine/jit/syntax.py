@@ -27,7 +27,25 @@ def loaded(target: ast.expr) -> ast.expr:
     return node  # type: ignore[no-any-return]
 
 
-def root_name(node: ast.expr) -> str:
+def may_overlap(function: ast.AST, one: ast.expr, other: ast.expr) -> bool:
+    """Whether two expressions in a function may be views of one array, as `A` and `A.T` are."""
+    views = [
+        (node.targets[0].id, _root_name(node.value))
+        for node in ast.walk(function)
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript)
+    ]
+
+    def arrays(node: ast.expr) -> set[str]:
+        names = {_root_name(node)}
+        for _ in views:
+            names |= {array for name, array in views if name in names}
+        return names
+
+    return not arrays(one).isdisjoint(arrays(other))
+
+
+def _root_name(node: ast.expr) -> str:
     """The array that an expression such as `self.A[arm].T` is a view of."""
     while isinstance(node, ast.Subscript) or getattr(node, "attr", None) == "T":
         node = node.value  # type: ignore[attr-defined]

@@ -13,7 +13,7 @@ from cbgym.engine.jit import generators, linalg_calls, numpy_calls, random_calls
 from cbgym.engine.jit.integers import CheckedCompiler
 from cbgym.engine.jit.overloads import Function, plain
 from cbgym.engine.jit.source import MISSING, Source, function_in, is_users
-from cbgym.engine.jit.syntax import is_numpy, loaded, looks_negative, root_name, template_of
+from cbgym.engine.jit.syntax import is_numpy, loaded, looks_negative, may_overlap, template_of
 
 METHODS = numpy_calls.METHODS | random_calls.METHODS
 _DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
@@ -314,7 +314,7 @@ class Translator(ast.NodeTransformer):
         return [ast.Assign(list(map(split, node.targets)), self._or_none(node.value)), *later]
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        overlaps = root_name(node.value) == root_name(node.target)  # as in `A += A.T`
+        overlaps = may_overlap(self.source.tree, node.value, node.target)
         negative_power = isinstance(node.op, ast.Pow) and looks_negative(node.value)
         value = self.visit(node.value)
         if isinstance(node.op, ast.Div) or negative_power:  # the result is a float
