@@ -3,10 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from scipy import special
-
 from cbgym.logs.database.connection import Connection
 from cbgym.logs.database.schema import Facts
+from cbgym.offline.sequences import Mean
 
 WINDOW = 1_000_000  # the most decisions that are looked at: the latest final ones
 MOST_ARMS = 20
@@ -27,38 +26,27 @@ class Sums(NamedTuple):
     wwr: float
     wwrr: float
 
-    def add(self, w: float, r: float) -> "Sums":
-        terms = 1, r, r * r, w, w * r, w * r * r, w * w, w * w * r, w * w * r * r
-        return Sums(*(total + term for total, term in zip(self, terms, strict=True)))
-
-    def lift(self) -> tuple[float, float]:
-        """The mean reward minus the baseline's self-normalised estimate, and its standard error.
-
-        By the delta method, a round's error is (r - mean) - w (r - baseline) / mean(w).
-        """
-        mean, baseline, scale = self.r / self.n, self.wr / self.w, self.n / self.w
-        own = self.rr - self.n * mean**2
-        weighted = self.wwrr - 2 * baseline * self.wwr + baseline**2 * self.ww
-        shared = self.wrr - baseline * self.wr
-        squares = own - 2 * scale * shared + scale**2 * weighted
-        return mean - baseline, math.sqrt(max(0.0, squares)) / self.n
-
 
 def estimate_lift(sums: Sums, heaviest: float, lowest: float, highest: float) -> dict[str, float]:
-    """The lift with its 95% interval.
+    """The mean reward minus the baseline's self-normalised estimate, with a 95% interval.
 
-    A short log may lack the rare rounds with a heavy weight. So each end is computed as if the log
-    also held one such round, with the highest reward or the lowest.
+    The interval is a confidence sequence, because people watch the page. By the delta method, a
+    round's error is (r - mean) / n - w (r - baseline) / Σ w.
     """
-    low, low_error = sums.add(heaviest, highest).lift()
-    high, high_error = sums.add(heaviest, lowest).lift()
-    z, lift = float(special.ndtri(0.975)), sums.lift()[0]
+    mean, baseline = sums.r / sums.n, sums.wr / sums.w
+    own = (sums.rr - sums.n * mean**2) / sums.n**2
+    weighted = (sums.wwrr - 2 * baseline * sums.wwr + baseline**2 * sums.ww) / sums.w**2
+    shared = (sums.wrr - baseline * sums.wr) / (sums.n * sums.w)
+    fall = (mean - lowest) / sums.n + heaviest * (highest - baseline) / sums.w
+    rise = (highest - mean) / sums.n + heaviest * (baseline - lowest) / sums.w
+    lift = Mean(mean - baseline, max(0.0, own + weighted - 2 * shared), fall, rise)
+    low, high = lift.interval(risk=0.05)
     return {
         "rounds": sums.n,
-        "baseline": sums.wr / sums.w,
-        "lift": lift,
-        "low": min(lift, low - z * low_error),
-        "high": max(lift, high + z * high_error),
+        "baseline": baseline,
+        "lift": lift.value,
+        "low": max(float(low), lowest - highest),
+        "high": min(float(high), highest - lowest),
     }
 
 

@@ -62,26 +62,26 @@ def test_the_dashboards_numbers_and_the_metrics_equal_the_logs(busy, path):
 
 
 @pytest.mark.parametrize(
-    ("n", "n_arms", "rate"), [(300, 3, 0.3), (3000, 20, 0.03), (50_000, 5, 0.02)]
+    ("step", "n_arms", "rate"), [(20, 2, 0.5), (100, 20, 0.03), (4000, 5, 0.02)]
 )
-def test_the_lifts_interval_covers_the_truth(n, n_arms, rate):
+def test_the_lifts_interval_covers_the_truth_at_every_look(step, n_arms, rate):
     rng, covered, clear = np.random.default_rng(0), 0, 0
     chance = 0.1 / n_arms  # of the baseline, which earns half as much as the other arms
-    truth = rate * (1 - chance / 2) - rate / 2
-    for _ in range(300):
-        played = rng.binomial(n, chance)
-        own, other, w = rng.binomial(played, rate / 2), rng.binomial(n - played, rate), 1 / chance
-        if not played:
-            covered += 1  # no lift is shown
-            continue
-        sums = Sums(
-            n, *[own + other] * 2, played * w, *[own * w] * 2, played * w * w, *[own * w * w] * 2
-        )
-        found = estimate_lift(sums, w, 0, 1)
-        covered += found["low"] <= truth <= found["high"]
-        clear += found["low"] > 0
-    assert covered >= 0.93 * 300
-    assert n < 50_000 or clear > 150
+    truth, w = rate * (1 - chance / 2) - rate / 2, 1 / chance
+    for _ in range(100):
+        played = rng.binomial(step, chance, 50)
+        counts = [[step] * 50, played, *rng.binomial([played, step - played], [[rate / 2], [rate]])]
+        looks = [
+            estimate_lift(
+                Sums(n, *[a + b] * 2, k * w, a * w, a * w, k * w * w, *[a * w * w] * 2), w, 0, 1
+            )
+            for n, k, a, b in np.cumsum(counts, axis=1).T
+            if k
+        ]
+        covered += all(look["low"] <= truth <= look["high"] for look in looks)
+        clear += looks[-1]["low"] > 0
+    assert covered >= 95
+    assert step < 4000 or clear > 50
 
 
 @pytest.mark.parametrize("store", ["sqlite"])

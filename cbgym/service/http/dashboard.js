@@ -29,7 +29,7 @@ function showLift(lift) {
   element("lift").className = `figure ${lift?.low > 0 ? "better" : lift?.high < 0 ? "worse" : ""}`;
   write("interval", lift
     ? `Reward per decision. 95% interval: ${signed(lift.low)} to ${signed(lift.high)}, ` +
-      `from ${count(lift.rounds)} decisions.`
+      `from ${count(lift.rounds)} decisions. It holds however often you look.`
     : "It needs rewards that differ, and requests that list the application's own choice first.");
 }
 
