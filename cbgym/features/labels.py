@@ -5,9 +5,10 @@ import pandas as pd
 
 from cbgym.base.arrays import Ints
 from cbgym.features.tables.errors import cell_error
-from cbgym.features.tables.text import Codes, distinct, fold, matches
+from cbgym.features.tables.text import distinct, fold, matches
 
 MAX_LITERAL = 10_000
+RESPELLED = "differs from {!r} only in letter case or punctuation; spell each label one way"
 
 
 def encode_labels(
@@ -33,21 +34,21 @@ def encode_labels(
             return keys.take(codes), list(range(keys.max() + 1))
     else:
         words = words.str.normalize("NFC")
-        _refuse_respellings(column, codes, words)
+        if pair := find_respelling(words):
+            raise cell_error(column, codes == pair[1], RESPELLED.format(words[pair[0]]))
         keys = words.to_numpy(object)
     names, ranks = np.unique(keys, return_inverse=True)
     return ranks.take(codes), names.tolist()
 
 
-def _refuse_respellings(column: pd.Series, codes: Codes, words: pd.Series) -> None:
-    """`Yes` beside `yes` is one arm typed twice, but `a` and `A`, or `xQz` and `Xqz`, are two."""
+def find_respelling(words: pd.Series) -> tuple[int, int] | None:
+    """The index of two words that are one label typed twice, as `Yes` and `yes` are.
+
+    `a` and `A`, or `xQz` and `Xqz`, are two labels.
+    """
     typed = words.str.islower() | words.str.isupper() | words.str.istitle()
     typed |= words == words.str.capitalize()
-    folded = words[typed & (words.str.len() > 1)].drop_duplicates().map(fold)
+    folded = words[typed & (words.str.len() > 1)].drop_duplicates().str.strip().map(fold)
     if len(again := folded[folded.duplicated()]):
-        first = words[folded.index[folded == again.iloc[0]][0]]
-        raise cell_error(
-            column,
-            codes == again.index[0],
-            f"differs from {first!r} only in letter case or punctuation; spell each label one way",
-        )
+        return folded.index[folded == again.iloc[0]][0], again.index[0]
+    return None

@@ -24,6 +24,7 @@ def parse(lines: Iterable[str]) -> SparseLog:
         try:
             if (event := _decision(text, number, rounds)) is None:
                 continue
+            rounds.has_exact_names |= event.get("Writer") == WRITER
             if "_slots" in event["c"]:
                 _add_list(rounds, number, event)
                 continue

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from cbgym.features.labels import RESPELLED, find_respelling
 from cbgym.features.rows import Rows, RowsBuilder
 from cbgym.logs.arm_features import rows_for_arms
 from cbgym.logs.arms import Arm, labels_of, number_arms
@@ -38,10 +40,13 @@ class SparseLog:
 
     Attributes:
         skipped: How many lines or rounds were skipped, by reason.
+        has_exact_names: Whether the arms' names come from a `Log` or a service, in which `Tea`
+            and `tea` are two arms.
     """
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
+        self.has_exact_names = False
         self._contexts, self._rounds = RowsBuilder(), array("d")
         self._offers: dict[Offer, int] = {}
         self._names: list[Arm | None] = []  # of each offer
@@ -126,6 +131,8 @@ class SparseLog:
         notes = [f"skipped {count:,} {reason}" for reason, count in self.skipped.items()]
         if not len(rounds):
             raise LogError("; ".join(["it holds no round with an arm and a reward", *notes]))
+        if by_name and arms is None and not self.has_exact_names:
+            self._refuse_respellings()
         lines, menus, chosen, rewards, propensities, counts, positions, follows = rounds.T
         try:
             actions, arms, offers, arm_rows = self._arms(
@@ -165,6 +172,17 @@ class SparseLog:
             raise LogError(f"line {lines[error.row]:.0f}: {error.cause}") from None
         log.notes += notes
         return log
+
+    def _refuse_respellings(self) -> None:
+        """`Tea` and `tea` may be one arm or two, unless a round offers both."""
+        names = pd.Series([name if isinstance(name, str) else "" for name in self._names])
+        if not (pair := find_respelling(names)):
+            return
+        first, second = names[list(pair)]
+        menus = np.repeat(np.arange(len(self._starts) - 1), np.diff(self._starts))
+        offering = [menus[(names == name).to_numpy()[self._entries]] for name in (first, second)]
+        if not np.isin(offering[0], offering[1]).any():
+            raise LogError(f"the arm {second!r} {RESPELLED.format(first)}, or list all in arms=")
 
     def _arms(
         self, menus: Any, chosen: Any, by_name: bool, arms: Sequence[Arm] | None, n_arms: int | None

@@ -34,6 +34,18 @@ def test_arms_are_known_by_name_wherever_they_stand(read):
     assert (log.counts.tolist(), log.probabilities.tolist()) == ([1, 4], [0.8, 0.8])
 
 
+def test_names_that_differ_in_letter_case_must_be_shown_to_be_two_arms(read, tmp_path):
+    def offering(*names):
+        return {"c": {"_multi": [{"_tag": name} for name in names]}}
+
+    text = lines(offering("tea", "milk"), offering("milk", "Tea"))
+    with pytest.raises(LogError, match="'Tea' differs from 'tea' only in letter case"):
+        read(text)
+    assert read(text + lines(offering("Tea", "tea"))).arms == ["Tea", "milk", "tea"]
+    read(text, arms=["tea", "Tea", "milk"]).save(tmp_path / "own.dsjson")
+    assert read((tmp_path / "own.dsjson").read_text()).arms == ["Tea", "milk", "tea"]
+
+
 def test_lines_with_no_decision_are_counted_and_skipped(read):
     log = read('[{"checkpoint": 1}]\n\n{"RewardValue": 1}\n' + lines({"_skipLearn": True}, {}))
     assert len(log) == 1

@@ -32,6 +32,7 @@ def is_database(path: Path) -> bool:
 def read(source: Location, arms: Sequence[Arm] | None, n_arms: int | None, **options: Any) -> Log:
     """The decisions whose wait is over."""
     rounds, ids = SparseLog(), set[str]()
+    rounds.has_exact_names = True
 
     @functools.lru_cache(256)
     def number_menu(menu: bytes, excluded: bytes | None) -> int:
