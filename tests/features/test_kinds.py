@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbgym.features import TableError, read_table, to_numbers
+from cbgym.features import Encoder, TableError, read_table, to_numbers
 from cbgym.features.tables.dates import to_dates
 
 
@@ -135,3 +135,23 @@ def test_any_text_gives_a_value_for_each_cell_or_a_table_error(cells):
     for reader in (to_numbers, to_dates, column):
         with contextlib.suppress(TableError):
             assert len(reader(cells if reader is column else pd.Series(cells))) == len(cells)
+
+
+@pytest.mark.parametrize("name", ["Date", "order_date", "createdAt", "Time"])
+@pytest.mark.parametrize("cells", [["45382,75", "", "45292"], [45382.75, None, 45292.0]])
+def test_a_spreadsheets_serial_dates_are_dates(name, cells):
+    written = read_table(pd.DataFrame({name: ["2024-03-31 18:00", "", "2024-01-01"], "x": 1}))
+    assert read_table(pd.DataFrame({name: cells, "x": 1})).equals(written)
+    encoder = Encoder.fit(written)
+    assert encoder.transform({name: cells[0]}).tolist() == encoder.transform(written)[0].tolist()
+
+
+def test_other_numbers_are_not_taken_for_dates():
+    table = {"salary": [45382, 45292], "release_date": [1995, 2004], "time": [45382, 20_000]}
+    assert read_table(pd.DataFrame(table)).to_dict("list") == table
+
+
+def test_an_encoder_that_took_serial_dates_for_numbers_reads_them_as_before():
+    saved = {"kind": "Number", "column": "date", "mean": 45000.0, "scale": 100.0, "gaps": False}
+    encoder = Encoder.from_json({"version": 1, "columns": [saved]})
+    assert encoder.transform(read_table(pd.DataFrame({"date": [45050.0]}))).tolist() == [[0.5]]

@@ -5,7 +5,7 @@ import pandas as pd
 from pandas.api.types import is_object_dtype, is_string_dtype
 
 from cbgym.base.arrays import Floats, Ints
-from cbgym.features.tables.dates import DATE, parse_dates
+from cbgym.features.tables.dates import DATE, dates_if_serial, parse_dates
 from cbgym.features.tables.errors import cell_error
 from cbgym.features.tables.numbers import CURRENCY, TRUTH, parse_numbers
 from cbgym.features.tables.text import categorical, distinct, is_missing, matches, sample
@@ -18,7 +18,11 @@ _SCALE_STEPS = 12
 
 
 def interpret(column: pd.Series, decimal: str | None = None) -> pd.Series:
-    """A column of text as what it holds. Columns of other types, categories too, are kept."""
+    """A column as what it holds. Only text and serial dates change; categories are kept."""
+    return dates_if_serial(_interpret_text(column, decimal))
+
+
+def _interpret_text(column: pd.Series, decimal: str | None) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) or not is_string_dtype(column.dtype):
         return column
     if is_object_dtype(column) and not all(map(pd.api.types.is_scalar, sample(column, 1000))):

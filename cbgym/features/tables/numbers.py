@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from cbgym.base.arrays import Floats
+from cbgym.features.tables.dates import SERIAL_ZERO, serial_range, to_dates
 from cbgym.features.tables.errors import cell_error
 from cbgym.features.tables.text import Codes, distinct, is_missing, matches, sample
 
@@ -24,6 +25,8 @@ def to_numbers(column: pd.Series) -> Floats:
     """
     if is_numeric_dtype(column):
         return _floats(column)
+    if is_datetime64_any_dtype(column) and serial_range(column.name):  # it was read as dates
+        return _floats((to_dates(column) - SERIAL_ZERO) / pd.Timedelta(days=1))
     codes, words = distinct(column)
     values = parse_numbers(column, codes, words)
     stray = np.isnan(values) & ~is_missing(words)
