@@ -4,7 +4,7 @@ Importing this registers the environments. Names that need Numba, pandas or the 
 when they are first used.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as _gym
@@ -107,4 +107,7 @@ if not TYPE_CHECKING:
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_LAZY, *_LAZY_MODULES])
+    names = {*globals(), *_LAZY, *_LAZY_MODULES}
+    if not importlib.util.find_spec("stable_baselines3"):
+        names.remove("RegretCallback")  # `help(cbgym)` reads every name, and this one would raise
+    return sorted(names)

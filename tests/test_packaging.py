@@ -1,6 +1,7 @@
 """The wheel."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,3 +47,24 @@ def test_the_wheel_is_whole_and_runs_with_no_writable_cache(tmp_path):
         [sys.executable, "-c", program], cwd=tmp_path, env=variables, text=True
     )
     assert output.split() == [os.fspath(site / "cbgym/agents/__init__.py"), "9"]
+
+
+def test_with_no_extras_help_works_and_each_feature_names_its_extra(tmp_path):
+    program = """
+import pydoc, sys
+sys.modules |= dict.fromkeys(["stable_baselines3", "sb3_contrib", "fastapi", "psycopg"])
+import cbgym
+assert "Bandit environments" in pydoc.render_doc(cbgym)
+for use in (
+    lambda: cbgym.RegretCallback,
+    lambda: cbgym.run("LinearContextual-v0", ["ppo"], rounds=10, seeds=1),
+    lambda: __import__("cbgym.service.server"),
+    lambda: cbgym.DecisionService("postgresql:///unused"),
+):
+    try:
+        use()
+    except ImportError as error:
+        print(error)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert re.findall(r"\[(\w+)\]", output) == ["sb3", "sb3", "serve", "postgres"]

@@ -1,5 +1,6 @@
 """`cbgym run`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -111,10 +112,12 @@ def show_summary(results: "Results", title: str) -> None:
         show_edge=False,
     )
     finals = [results.final(name) for name in ("seconds", *results.metrics)]
-    for label, curves in results.runs.items():
-        row = curves.summary(results.rounds[-1])
+    rows = {label: curves.summary(results.rounds[-1]) for label, curves in results.runs.items()}
+    largest = max((abs(row.average_reward) for row in rows.values()), default=0)
+    places = max(0, 3 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
+    for label, row in rows.items():
         interval = f"{row.regret_low:,.1f} to {row.regret_high:,.1f}" if row.seeds > 1 else ""
-        rest = f"{row.average_reward:.4g}", f"{row.optimal_share:.1%}", f"{row.seeds:.0f}"
+        rest = f"{row.average_reward:.{places}f}", f"{row.optimal_share:.1%}", f"{row.seeds:.0f}"
         extras = (f"{means[label].mean():.3g}" for means in finals)
         table.add_row(Text(label), f"{row.regret:,.1f}", interval, *rest, *extras)
     Console().print(table)
