@@ -1,7 +1,7 @@
 """Plots of results and of beliefs. Each takes Matplotlib axes, or makes them, and returns them."""
 
 from cbgym.reports.belief_plots import plot_beliefs, plot_concentration
-from cbgym.reports.lifts import plot_lifts
+from cbgym.reports.interval_plots import plot_lifts
 from cbgym.reports.panels import plot_panels
 from cbgym.reports.plots import (
     plot_arms,

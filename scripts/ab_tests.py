@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbgym.offline.arm_comparison import Totals, lift_intervals
+from cbgym.offline.arm_comparison import ArmSums, lift_intervals
 
 LOOK = 100  # visitors between looks
 
@@ -45,7 +45,7 @@ def looks(
                 )
             largest = np.maximum(largest, rewards.max(axis=1, keepdims=True))
         means = sums / np.where(counts > 0, counts, np.nan)
-        totals = Totals(counts, means, (squares - sums * means).clip(min=0))
+        totals = ArmSums(counts, means, (squares - sums * means).clip(min=0))
         _, low, high = lift_intervals(totals, 0, (0, largest), 0.05)
         yield (1 * (low > 0) - (high < 0))[:, 1:]
 

@@ -265,7 +265,7 @@ class Agent(Configurable):
 
         A later log is encoded as the first one was, and a subsampled one is `evened` first.
         """
-        log = log.as_read_by(self).evened()
+        log = log.as_read_by(self).unweighted_sample()
         rounds = _, rewards, _ = logged_rounds(log)
         for reward in (rewards.min(), rewards.max()):
             self.check_reward(reward)

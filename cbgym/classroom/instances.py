@@ -1,12 +1,11 @@
 """Drawing a hidden instance that a student has not met before."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from numpy.random import Generator
 
-from cbgym.base.arguments import imported
+from cbgym.base.arguments import imported, takes
 from cbgym.envs.registry import find_spec
 
 Arguments = Mapping[str, Any] | Callable[[Generator], Mapping[str, Any]] | None
@@ -22,6 +21,6 @@ def draw_arguments(env: str, given: Arguments, rng: Generator) -> dict[str, Any]
     arguments = dict((given(rng) if callable(given) else given) or {})
     problem = find_spec(env).kwargs.get("problem", lambda: None)
     factory = imported(problem)
-    if callable(factory) and "instance_seed" in inspect.signature(factory).parameters:
+    if callable(factory) and takes(factory, "instance_seed"):
         arguments.setdefault("instance_seed", draw_seed(rng))
     return arguments

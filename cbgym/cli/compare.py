@@ -1,17 +1,16 @@
 """`cbgym compare`."""
 
-import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Column
 from rich.text import Text
 from typer import Argument, Option
 
-from cbgym.cli.evaluate import check_folder
-from cbgym.cli.table_options import Decimal, Header, Sheet
+from cbgym.cli.options import Decimal, Header, Sheet
+from cbgym.cli.output import check_folder, decimal_places, narrow_table, save_with_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,20 +56,17 @@ def command(
     )
     _show(table, f"{100 * confidence:g}% interval")
     if out is not None:
-        _save(table, out)
+        from cbgym.reports.interval_plots import plot_lifts
+
+        save_with_plot(
+            table, out / "comparison", partial(plot_lifts, table), 0.9 + 0.4 * len(table)
+        )
 
 
 def _show(table: "pd.DataFrame", interval: str) -> None:
     control, headings = table.attrs["control"], ("rounds", "mean", interval, "lift", interval)
-    shown = Table(
-        Column("arm", overflow="fold"),
-        *(Column(heading, justify="right", overflow="fold") for heading in (*headings, "verdict")),
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
-        pad_edge=False,
-    )
-    width = min(filter(None, table["high"] - table["low"]), default=1)
-    places = max(0, 1 - math.floor(math.log10(width)))
+    shown = narrow_table(Column("arm", overflow="fold"), (*headings, "verdict"))
+    places = decimal_places(table)
     for arm, row in table.iterrows():
         mean, low, high = (f"{row[name]:.{places}f}" for name in ("mean", "low", "high"))
         lift, least, most = (f"{row[f'lift{end}']:+.{places}f}" for end in ("", "_low", "_high"))
@@ -86,17 +82,3 @@ def _show(table: "pd.DataFrame", interval: str) -> None:
             console.print(f"{verdict.capitalize()} than {control}: {arms}.")
     if (table["verdict"] == "unclear").all():
         console.print(f"No arm is shown to differ from {control} yet. You may look again any time.")
-
-
-def _save(table: "pd.DataFrame", folder: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from cbgym.base.spreadsheets import write_csv
-    from cbgym.reports.lifts import plot_lifts
-
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(table.reset_index(), folder / "comparison.csv")
-    figure = Figure(figsize=(7, min(40, 0.9 + 0.4 * len(table))), layout="constrained")
-    plot_lifts(table, figure.subplots())
-    figure.savefig(folder / "comparison.png", dpi=130)
-    print(f"Plot: {folder / 'comparison.png'}\nData: {folder / 'comparison.csv'}")

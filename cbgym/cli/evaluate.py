@@ -1,19 +1,18 @@
 """`cbgym evaluate`."""
 
 import functools
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Column
 from rich.text import Text
 from typer import Argument, Option
 
 from cbgym.agent.names import find_agent, split_list, split_settings
 from cbgym.base.arguments import keywords
-from cbgym.cli.table_options import Decimal, Header, Sheet
+from cbgym.cli.options import Decimal, Header, Sheet
+from cbgym.cli.output import check_folder, decimal_places, narrow_table, save_with_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +77,7 @@ def command(
     """Estimate what agents would have earned on a log."""
     from cbgym.logs.scan import scan_log
     from cbgym.offline.comparison import NoNewRoundsError
-    from cbgym.offline.selection import LOGGER, Ranking
+    from cbgym.offline.selection import LOGGER, Leaderboard
 
     check_folder(out, "evaluation", force)
     if save is not None and (save.is_dir() or not save.absolute().parent.is_dir()):
@@ -107,10 +106,10 @@ def command(
         dense = ["linucb", "epsilon-greedy"] if len(log.arms) <= _FEW_ARMS else []
         candidates = {name: _candidate(name) for name in ["bandit", *dense, "uniform"]}
     rank = functools.partial(
-        Ranking, log, candidates, train_fraction, depends_on=depends_on, **options
+        Leaderboard, log, candidates, train_fraction, depends_on=depends_on, **options
     )
     try:
-        ranking = rank()
+        leaderboard = rank()
     except NoNewRoundsError as error:
         fitted = [name for name, agent in candidates.items() if log.whole.learned_by(agent).all()]
         if not fitted or (len(fitted) == len(candidates) and (out or save)):
@@ -120,28 +119,25 @@ def command(
             del candidates[name]
         if not candidates:
             return
-        ranking = rank()
-    table, scored = ranking.table, ranking.table["rounds"][LOGGER]
+        leaderboard = rank()
+    table, scored = leaderboard.table, leaderboard.table["rounds"][LOGGER]
     title = f"{log.n_rounds:,} rounds, {len(log.arms):,} arms; {estimator} on {scored:,} rounds"
     _show(table, title, f"{100 * confidence:g}% interval", log.notes)
-    print(f"Best: {ranking.winner}, which beats the logger." if ranking.winner else _NO_WINNER)
+    print(
+        f"Best: {leaderboard.winner}, which beats the logger." if leaderboard.winner else _NO_WINNER
+    )
     if out is not None:
-        _save(table, title, out)
+        from cbgym.reports.interval_plots import plot_estimates
+
+        draw = functools.partial(plot_estimates, table, LOGGER, title)
+        save_with_plot(table, out / "evaluation", draw, 1.4 + 0.4 * len(table))
     if save is not None:
-        if ranking.winner is None:
+        if leaderboard.winner is None:
             raise ValueError(f"there is no winner, so {save} was not written; log more rounds")
-        if not hasattr(winner := ranking.refitted(ranking.winner), "save"):
-            raise ValueError(f"{ranking.winner} has no save(), so {save} was not written")
+        if not hasattr(winner := leaderboard.refitted(leaderboard.winner), "save"):
+            raise ValueError(f"{leaderboard.winner} has no save(), so {save} was not written")
         winner.save(save)
         print(f"Saved: {save}")
-
-
-def check_folder(out: Path | None, name: str, force: bool) -> None:
-    """Refuse an `--out` that is a file, or that holds earlier files with this name."""
-    if out is not None and out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, and {out} is a file")
-    if out is not None and not force and any(out.glob(f"{name}.*")):
-        raise ValueError(f"{out} holds an earlier {name}; add --force to replace it")
 
 
 def _candidate(name: str) -> Any:
@@ -159,16 +155,8 @@ def _candidate(name: str) -> Any:
 
 def _show(table: "pd.DataFrame", title: str, interval: str, notes: list[str]) -> None:
     headings = ("reward", interval, "gain over logger", "verdict", "ESS")
-    shown = Table(
-        Column("agent", overflow="fold", min_width=8),
-        *(Column(heading, justify="right", overflow="fold") for heading in headings),
-        title=title,
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
-        pad_edge=False,
-    )
-    width = min(filter(None, table["high"] - table["low"]), default=1)
-    places = max(0, 1 - math.floor(math.log10(width))) if width < math.inf else 4
+    shown = narrow_table(Column("agent", overflow="fold", min_width=8), headings, title)
+    places = decimal_places(table)
     for label, row in table.iterrows():
         gain = f"{row.gain_low:+.{places}f} to {row.gain_high:+.{places}f}"
         shown.add_row(
@@ -181,22 +169,8 @@ def _show(table: "pd.DataFrame", title: str, interval: str, notes: list[str]) ->
         )
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(shown)
-    for label, doubts in table["warnings"].items():
-        if doubts:
-            console.print(f"Warning, {label}: {doubts}")
+    for label, warnings in table["warnings"].items():
+        if warnings:
+            console.print(f"Warning, {label}: {warnings}")
     for note in notes:
         console.print(f"Note: {note}")
-
-
-def _save(table: "pd.DataFrame", title: str, folder: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from cbgym.base.spreadsheets import write_csv
-    from cbgym.offline.selection import plot_ranking
-
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(table.reset_index(), folder / "evaluation.csv")
-    figure = Figure(figsize=(7, 1.4 + 0.4 * len(table)), layout="constrained")
-    plot_ranking(table, figure.subplots()).set_title(title)
-    figure.savefig(folder / "evaluation.png", dpi=130)
-    print(f"Plot: {folder / 'evaluation.png'}\nData: {folder / 'evaluation.csv'}")

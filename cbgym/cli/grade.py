@@ -14,6 +14,7 @@ from typer import Argument, Option
 from cbgym.base.arguments import positive
 from cbgym.base.files import unused_folder
 from cbgym.cli.assignment import NAME_HELP
+from cbgym.cli.output import check_folder
 
 if TYPE_CHECKING:
     from cbgym.classroom import Grade
@@ -46,8 +47,7 @@ def command(
     from cbgym.classroom.roster import Submission, find_students
 
     assignment = find_assignment(name)
-    if out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, and {out} is a file")
+    check_folder(out)
     points = sum(check.points for check in assignment.checks)
     points = points if out_of is None else positive("--out-of", out_of)
     options = {"seed": seed, "time_limit": time_limit, "memory_limit": memory_limit}

@@ -10,6 +10,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from cbgym.agent.names import parse_setting
+from cbgym.cli.options import FreshInstances, Jobs, Settings
 
 
 def command(
@@ -25,10 +26,7 @@ def command(
         int | None, Option(help="A fixed number of rounds, in place of --delta.")
     ] = None,
     seeds: Annotated[int, Option(help="The runs of each agent.")] = 100,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="An environment parameter; may be repeated."),
-    ] = None,
+    settings: Settings = None,
     threshold: Annotated[
         str, Option(help="safe, or heuristic for the papers' ln((ln t + 1) / delta).")
     ] = "safe",
@@ -36,10 +34,8 @@ def command(
     max_rounds: Annotated[
         int | None, Option(help="Where a run ends if it has not stopped.")
     ] = None,
-    fresh_instances: Annotated[
-        bool, Option("--fresh-instances", help="Draw a new problem for each seed.")
-    ] = False,
-    jobs: Annotated[int | None, Option(help="Cores; by default all, where that pays.")] = None,
+    fresh_instances: FreshInstances = False,
+    jobs: Jobs = None,
 ) -> None:
     """Measure how soon, or how often, agents find the best arm."""
     from cbgym.experiments.best_arm.identify import identify

@@ -15,6 +15,7 @@ from cbgym.agent.names import parse_setting
 from cbgym.base.arguments import whole
 from cbgym.base.arrays import Bools, Floats, Singles
 from cbgym.base.seeding import generator
+from cbgym.cli.options import Settings
 from cbgym.envs.base import base_of
 from cbgym.envs.picture import MAX_BARS, context_form, context_shape
 from cbgym.envs.registry import find_spec
@@ -29,10 +30,7 @@ def command(
     env: Annotated[str, Argument(help="An environment's id.")] = "BernoulliBandit-v0",
     rounds: Annotated[int, Option(help="How many times you pull an arm.")] = 30,
     seed: Annotated[int | None, Option(help="Replays a game; by default a new one.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="An environment parameter; may be repeated."),
-    ] = None,
+    settings: Settings = None,
     agents: Annotated[
         str | None, Option(help="Names or file.py:Class. By default two that suit ENV.")
     ] = None,

@@ -13,6 +13,8 @@ from typer import Argument, Option
 
 from cbgym.agent.names import parse_setting
 from cbgym.base.files import unused_folder
+from cbgym.cli.options import FreshInstances, Jobs, Settings
+from cbgym.cli.output import check_folder
 
 if TYPE_CHECKING:
     from cbgym.experiments.results import Results
@@ -28,10 +30,7 @@ def command(
     ] = "linucb,epsilon-greedy,ucb",
     rounds: Annotated[int, Option(help="The rounds in each run.")] = 10_000,
     seeds: Annotated[int, Option(help="The runs of each agent.")] = 10,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="An environment parameter; may be repeated."),
-    ] = None,
+    settings: Settings = None,
     label: Annotated[str | None, Option(help="The table's column of right answers.")] = None,
     rewards: Annotated[
         str | None, Option(help="The table's columns of rewards, one for each arm, or all.")
@@ -44,15 +43,13 @@ def command(
         Option(help="Against the best-arm, fixed-arm, arm-per-context or policy."),
     ] = None,
     realised: Annotated[bool, Option("--realised", help="Count rewards, not their means.")] = False,
-    fresh_instances: Annotated[
-        bool, Option("--fresh-instances", help="Draw a new problem for each seed.")
-    ] = False,
+    fresh_instances: FreshInstances = False,
     delay: Annotated[int, Option(help="The rounds by which rewards are late.")] = 0,
     batch_size: Annotated[int, Option(help="The rounds between updates.")] = 1,
     n_envs: Annotated[
         int | None, Option(help="Copies of the environment, for agents that take batches.")
     ] = None,
-    jobs: Annotated[int | None, Option(help="Cores; by default all, where that pays.")] = None,
+    jobs: Jobs = None,
     out: Annotated[Path | None, Option(help="A folder for the report, plot and data.")] = None,
     force: Annotated[bool, Option("--force", help="Replace earlier results in --out.")] = False,
 ) -> None:
@@ -68,8 +65,7 @@ def command(
         env, env_kwargs = "RewardTable-v0", {"path": env, "rewards": rewards, **env_kwargs}
     elif label is not None or Path(env).is_file():
         env, env_kwargs = "Classification-v0", {"path": env, "label": label, **env_kwargs}
-    if out is not None and out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, and {out} is a file")
+    check_folder(out)
     stopped = False
     try:
         results = run(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cbgym.agent.names import parse_setting
+from cbgym.cli.options import Settings
 
 
 def command(
@@ -16,10 +17,7 @@ def command(
     ] = None,
     rounds: Annotated[int, Option(help="The length of the lesson.")] = 300,
     seed: Annotated[int, Option(help="Fixes the rounds and the agents' random choices.")] = 0,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="An environment parameter; may be repeated."),
-    ] = None,
+    settings: Settings = None,
     out: Annotated[Path, Option(help="The page to write.")] = Path("lesson.html"),
     force: Annotated[bool, Option("--force", help="Replace the page if it exists.")] = False,
 ) -> None:

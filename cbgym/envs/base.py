@@ -40,13 +40,25 @@ class Listener(Protocol):
 
 
 class _SharedArguments(dict[str, Any]):
-    """Every wrapper deep-copies its environment's spec, which must not copy a data set."""
-
     def __deepcopy__(self, memo: dict[int, Any]) -> "_SharedArguments":
         return _SharedArguments(self)
 
 
-class ProblemEnv:
+class SharesArguments:
+    """Every wrapper deep-copies its environment's spec. With this, a data set in it is shared."""
+
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and dataclasses.replace(spec, kwargs=_SharedArguments(spec.kwargs))
+
+
+class ProblemEnv(SharesArguments):
     """A problem, the current round, and what a learner or a teacher may ask about them.
 
     Attributes:
@@ -82,15 +94,6 @@ class ProblemEnv:
         self.watcher = LoopWatcher(self.problem.n_arms, self.problem.context_dim > 0)
         self._block: Block | None = None
         self._row = 0
-        self._spec: EnvSpec | None = None
-
-    @property
-    def spec(self) -> EnvSpec | None:
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = spec and dataclasses.replace(spec, kwargs=_SharedArguments(spec.kwargs))
 
     @property
     def reward_range(self) -> tuple[float, float]:

@@ -57,7 +57,7 @@ class Encoder:
         feature for each of them.
         """
         codes = None if outcomes is None else np.unique(outcomes, return_inverse=True)[1]
-        names = sorted(table.columns, key=_natural_order)
+        names = sorted(table.columns, key=natural_order)
         parts = [_fit(interpret(table[name]), codes) for name in names]
         return cls([part for part in parts if part is not None])
 
@@ -129,6 +129,6 @@ def _fit(column: pd.Series, outcomes: Ints | None) -> Number | Category | None:
     return Category.fit(column, outcomes) if is_id and not column.is_unique else Number.fit(column)
 
 
-def _natural_order(name: Hashable) -> tuple[str, str]:
+def natural_order(name: Hashable) -> tuple[str, str]:
     """Sorts `x2` before `x10`, in any letter case."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), plain(name)), str(name)

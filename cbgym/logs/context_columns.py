@@ -20,7 +20,7 @@ from cbgym.logs.offers import Offers
 _MAX_UNKNOWN = 0.01  # the share of offers that may lack a feature that is read from played rounds
 
 
-def sort_columns(
+def classify_columns(
     table: pd.DataFrame,
     arms: Sequence[Arm],
     offers: Offers,
@@ -40,27 +40,29 @@ def sort_columns(
     reserved = [name for name in table.columns if plain(name) in RESERVED]
     table = table.drop(columns=reserved)
     marked = [name for name in table.columns if name.startswith(ARM_PREFIX)]
-    traits = [
+    arm_columns = [
         name
         for name in table.columns
         if name in marked
         or (plain(name) != POSITION and follows_arm(table[name], actions, example))
     ]
-    rest = table.columns.drop(traits)
+    rest = table.columns.drop(arm_columns)
     firsts = table.iloc[is_first]
     ids = [name for name in rest if name.startswith("Unnamed: ") or is_id(firsts[name])]
     context = list(rest.drop(ids))
     notes += left_out(reserved, "bookkeeping or an outcome")
     notes += left_out(ids, "an id, or with no name")
 
-    if traits and offers.uniform_plays()[example < 0].sum() > _MAX_UNKNOWN * len(actions):
+    if arm_columns and offers.uniform_plays()[example < 0].sum() > _MAX_UNKNOWN * len(actions):
         why = "the arm decides them, and many arms were never played; give them in arm_features="
-        notes += left_out(traits, why)
-        traits = []
-    elif traits:
-        notes.append(f"features of the arm, since it decides them: {some(traits)}")
+        notes += left_out(arm_columns, why)
+        arm_columns = []
+    elif arm_columns:
+        notes.append(f"features of the arm, since it decides them: {some(arm_columns)}")
     played = np.flatnonzero(example >= 0)
-    items = table[traits].iloc[example[played]].set_axis(pd.Index(np.array(arms, object)[played]))
+    items = (
+        table[arm_columns].iloc[example[played]].set_axis(pd.Index(np.array(arms, object)[played]))
+    )
     items = items.rename(columns=lambda name: name.removeprefix(ARM_PREFIX))
 
     doubtful = [name for name in context if plain(name) != POSITION]

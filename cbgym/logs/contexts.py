@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from cbgym.base.arrays import Ints, Singles
 from cbgym.features import Encoder
-from cbgym.features.encoder import MAX_CELLS, _natural_order
+from cbgym.features.encoder import MAX_CELLS, natural_order
 from cbgym.features.encodings import LIMIT, Number
 from cbgym.features.rows import Rows, is_table, to_pandas
 from cbgym.features.tables.columns import plain
@@ -31,7 +31,7 @@ class Contexts:
 
     Args:
         given: An array, a table, sparse `Rows`, or None for no context.
-        winners: Each round's arm if its reward was above average, or else -1.
+        rewarded_arms: Each round's arm if its reward was above average, or else -1.
         encoder: What turns named features into numbers; by default it is fitted to them.
         arms: The offers, the arms' features and the arms' names. An agent on arrays has no other
             way to see an arm feature that changes, so those join a table made from `Rows`.
@@ -40,11 +40,16 @@ class Contexts:
     def __init__(
         self,
         given: Any,
-        winners: Ints,
+        rewarded_arms: Ints,
         encoder: Encoder | None,
         arms: tuple[Offers, Rows, list[Arm]],
     ) -> None:
-        self._encoder, self._arms, self._winners, n = encoder, arms, winners, len(winners)
+        self._encoder, self._arms, self._rewarded_arms, n = (
+            encoder,
+            arms,
+            rewarded_arms,
+            len(rewarded_arms),
+        )
         if isinstance(given, Rows) and given.names and all(map(_UNNAMED.fullmatch, given.names)):
             given = _dense(_matrix(given), list(given.names), None)
         if is_table(given):
@@ -78,7 +83,7 @@ class Contexts:
             for _, column in table.items()
         ):
             return Encoder([Number(name, 0.0, 1.0, False) for name in table.columns])
-        return Encoder.fit(table, self._winners)
+        return Encoder.fit(table, self._rewarded_arms)
 
     @functools.cached_property
     def array(self) -> Singles:
@@ -173,7 +178,7 @@ def _dense(matrix: Any, names: list[str], encoder: Encoder | None) -> pd.DataFra
             f"{n:,} rounds of {len(names):,} features are too many for a dense table; "
             "use a cbgym.Bandit, which reads them sparsely"
         )
-    names = sorted(set(names), key=_natural_order)
+    names = sorted(set(names), key=natural_order)
     matrix.resize(n, matrix.shape[1] + 1)  # a column of zeros, for features that never occur
     dense = matrix[:, [places.get(name, -1) for name in names]].toarray(order="F")
     return pd.DataFrame(dense, columns=names, copy=False)

@@ -1,23 +1,21 @@
 """`LoggedReplay-v0`: a log as a Gymnasium environment."""
 
-import dataclasses
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from cbgym.base.arguments import arm_index
 from cbgym.base.arrays import Bools, Singles
-from cbgym.envs.base import _SharedArguments
+from cbgym.envs.base import SharesArguments
 from cbgym.logs.files import read_log
 from cbgym.logs.log import Log
 from cbgym.spaces import ContextSpace, kind_of
 
 
-class LoggedReplay(gym.Env[Any, Any]):
+class LoggedReplay(SharesArguments, gym.Env[Any, Any]):
     """A log's rounds in a shuffled order, shuffled anew when they run out.
 
     The log knows one arm's reward r in each round. That arm pays r / p and the others 0, so every
@@ -40,7 +38,7 @@ class LoggedReplay(gym.Env[Any, Any]):
             raise ValueError(f"a log that is already read takes no {', '.join(reading)}")
         if log.slots is not None:
             raise ValueError(
-                "this log holds lists; replay its first slots: log.singly(log.slots == 0)"
+                "this log holds lists; replay its first slots: log.as_single_rounds(log.slots == 0)"
             )
         self.log: Log = log
         self.metadata = {"render_modes": []}
@@ -54,15 +52,6 @@ class LoggedReplay(gym.Env[Any, Any]):
         self._is_masked = not log.offers.are_complete
         self._unseen: list[int] = []
         self._row, self._open = -1, False
-        self._spec: EnvSpec | None = None
-
-    @property
-    def spec(self) -> EnvSpec | None:
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = spec and dataclasses.replace(spec, kwargs=_SharedArguments(spec.kwargs))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

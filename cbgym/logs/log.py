@@ -24,6 +24,10 @@ NO_PROPENSITIES = (
     "the log has no propensities (the probability with which each arm was drawn), and no estimate "
     "can be trusted without them; to have them estimated, pass estimate_probabilities=True"
 )
+NO_PROPENSITY_COLUMN = (
+    f"{NO_PROPENSITIES}, or give their column or, as in an A/B test, one number for every round: "
+    "probability=0.5"
+)
 _LARGEST = 1e38  # of a reward or of 1 / propensity, so that squares of their products are finite
 
 
@@ -111,9 +115,9 @@ class Log(LoggedRounds):
         self._whole = self.arms, self.actions, self.rewards
         self._whole_slots = self.slots
         self._set_offers(available, arm_features, labels)
-        winners = np.where(self.rewards > self.rewards.mean(), self.actions, -1)
+        rewarded_arms = np.where(self.rewards > self.rewards.mean(), self.actions, -1)
         self._contexts = Contexts(
-            contexts, winners, encoder, (self.offers, self.arm_rows, self.arms)
+            contexts, rewarded_arms, encoder, (self.offers, self.arm_rows, self.arms)
         )
 
         self.counts = self.positions = None

@@ -94,6 +94,11 @@ class Offers:
         starts, menu = self.table.indptr, self.menus[round_]
         return self.table.indices[starts[menu] : starts[menu + 1]]
 
+    def rows_in_menu(self, menu: int) -> list[int]:
+        """The row of features of each arm in one menu."""
+        starts = self.table.indptr
+        return list((self.table.data[starts[menu] : starts[menu + 1]] - 1).tolist())
+
     def rows_of(self, arms: Ints) -> Ints:
         """The row of features of one arm in each round, or -1 where it was not available."""
         return np.asarray(self.table[self.menus, arms], np.int64) - 1

@@ -158,7 +158,7 @@ class LoggedRounds:
         index = rows if isinstance(rows, slice) else np.atleast_1d(rows)
         return self._take(index if self.slots is None else whole_lists(self.slots, index))
 
-    def singly(self, rows: Any) -> Self:
+    def as_single_rounds(self, rows: Any) -> Self:
         """These rows as rounds of their own, whose propensities may assume the slots before."""
         part = self._take(rows)
         part.slots = None
@@ -181,7 +181,7 @@ class LoggedRounds:
         first = (generator(seed, "split").permutation(n) < round(fraction * n))[self.lists]
         return self[first], self[~first]
 
-    def evened(self, seed: int | None = 0) -> Self:
+    def unweighted_sample(self, seed: int | None = 0) -> Self:
         """A sample in which all rows count alike: each is kept in proportion to its count."""
         if self.counts is None:
             return self
@@ -231,7 +231,7 @@ class LoggedRounds:
         same.encoder = encoder
         return same
 
-    def including(self, arms: Iterable[Arm]) -> Self:
+    def with_unplayed_arms(self, arms: Iterable[Arm]) -> Self:
         """The log with these arms too, if it is so short that it may lack them by chance."""
         known = set(map(str, self.arms))
         new = [arm for arm in dict.fromkeys(arms) if str(arm) not in known]

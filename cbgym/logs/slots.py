@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cbgym.base.arrays import Ints
-from cbgym.features.rows import Rows, is_table, to_pandas
+from cbgym.features.rows import Rows, is_table, spans, to_pandas
 from cbgym.logs.errors import LogError, require
 from cbgym.logs.offers import Offers
 
@@ -77,10 +77,10 @@ def whole_lists(slots: Ints, index: Any) -> Ints:
     starts = np.flatnonzero(slots == 0)
     firsts = rows[slots[rows] == 0]
     sizes = np.diff(starts, append=len(slots))[np.searchsorted(starts, firsts)]
-    whole = np.repeat(firsts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+    whole = spans(firsts, firsts + sizes)[1]
     if not isinstance(index, slice) and not np.array_equal(whole, rows):
         raise LogError(
             "a slot's propensity is given the slots before it, so only whole lists can be "
             "selected, such as log[log.lists < 100]"
         )
-    return np.asarray(whole)
+    return whole

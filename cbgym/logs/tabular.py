@@ -25,9 +25,9 @@ from cbgym.logs.arm_features import read_items, with_catalogue
 from cbgym.logs.arms import Arm, labels_of, number_arms
 from cbgym.logs.cells import Menus, read_menus, without_lists
 from cbgym.logs.columns import COUNT, POSITION, USUAL_NAMES
-from cbgym.logs.context_columns import describe_context, sort_columns
+from cbgym.logs.context_columns import classify_columns, describe_context
 from cbgym.logs.errors import LogError
-from cbgym.logs.log import NO_PROPENSITIES, Log
+from cbgym.logs.log import NO_PROPENSITY_COLUMN, Log
 from cbgym.logs.offers import Offers
 from cbgym.logs.slots import slots_of, with_placed_arms
 
@@ -68,10 +68,7 @@ def read(
     )
     probabilities = to_finite(table[roles["propensity"]]) if "propensity" in roles else fixed
     if probabilities is None and not options["estimate_probabilities"]:
-        raise LogError(
-            f"{NO_PROPENSITIES}, or give their column or, as in an A/B test, one number for every "
-            "round: probability=0.5"
-        )
+        raise LogError(NO_PROPENSITY_COLUMN)
 
     items = options.pop("arm_features")
     items = None if items is None else read_items(items, roles["arm"])
@@ -89,10 +86,10 @@ def read(
             rest = rest.drop(columns=[*filter(None, [position])])
             is_first = np.diff(list_numbers, prepend=-1) > 0
         rounds = actions, rewards, probabilities, counts
-        context, traits = sort_columns(rest, arms, offers, *rounds, notes, is_first)
-        if len(traits.columns):
+        context, arm_columns = classify_columns(rest, arms, offers, *rounds, notes, is_first)
+        if len(arm_columns.columns):
             given = pd.DataFrame() if items is None else items.rename(index=str)
-            items = given.combine_first(traits.rename(index=str)).rename_axis("arm")
+            items = given.combine_first(arm_columns.rename(index=str)).rename_axis("arm")
     context = [find_column(table, name) for name in context]
     for role, name in roles.items():
         if name in context and role != "available arms":

@@ -151,7 +151,7 @@ def format_log(log: LoggedRounds) -> Iterator[str]:
         {"_tag": name, "A": {"id": name} | _nested(features)}
         for name, features in zip(names, log.arm_rows, strict=True)
     ]
-    table, least = log.offers.table, 1 if log.counts is None else log.counts.min().clip(max=1)
+    least = 1 if log.counts is None else log.counts.min().clip(max=1)
 
     def details(row: int) -> dict[str, Any]:
         dropped = {} if log.counts is None else {"pdrop": 1 - least / log.counts[row]}
@@ -165,7 +165,7 @@ def format_log(log: LoggedRounds) -> Iterator[str]:
         return
     rounds = log.named, log.offers.menus, log.played, log.rewards, log.probabilities
     for row, (features, menu, played, reward, propensity) in enumerate(zip(*rounds, strict=True)):
-        offered = (table.data[table.indptr[menu] : table.indptr[menu + 1]] - 1).tolist()
+        offered = log.offers.rows_in_menu(menu)
         chosen = offered.index(played)
         spread = [(1 - propensity) / max(1, len(offered) - 1)] * len(offered)
         spread[chosen] = propensity
@@ -178,7 +178,9 @@ def format_log(log: LoggedRounds) -> Iterator[str]:
 def format_ccb(log: LoggedRounds) -> Iterator[str]:
     """The text of each list for `--ccb_explore_adf`, with a line break after its last line."""
     if log.counts is not None:
-        raise ValueError("Vowpal Wabbit's text holds no counts: save as .dsjson, or log.evened()")
+        raise ValueError(
+            "Vowpal Wabbit's text holds no counts: save as .dsjson, or log.unweighted_sample()"
+        )
     names = [_DELIMITER.sub("_", str(arm)) for arm in log.arms]
     if len(set(names)) < len(names):
         raise ValueError("some arms' names differ only in spaces, bars or colons: save as .dsjson")
@@ -197,15 +199,12 @@ def format_ccb(log: LoggedRounds) -> Iterator[str]:
 
 def _lists(log: LoggedRounds) -> Iterator[tuple[int, Features, list[int], list[Slot]]]:
     """Each list's first row, shared features, arms (as rows of `arm_rows`) and slots."""
-    table, named, played = log.offers.table, log.named, log.played.tolist()
+    named, played = log.named, log.played.tolist()
     starts = np.flatnonzero(np.diff(log.lists, prepend=-1, append=-1)).tolist()
     for rows in map(range, starts[:-1], starts[1:]):
         features = [named.row(row) for row in rows]
         shared = [pair for pair in features[0] if all(pair in each for each in features[1:])]
-        menus = [
-            (table.data[table.indptr[menu] : table.indptr[menu + 1]] - 1).tolist()
-            for menu in log.offers.menus[rows]
-        ]
+        menus = [log.offers.rows_in_menu(menu) for menu in log.offers.menus[rows]]
         offered = list(dict.fromkeys(arm for menu in menus for arm in menu))
         places, slots = {arm: place for place, arm in enumerate(offered)}, list[Slot]()
         for row, own, menu in zip(rows, features, menus, strict=True):

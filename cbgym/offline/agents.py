@@ -17,7 +17,7 @@ from cbgym.base.arrays import Bools, Floats, Ints, Singles
 from cbgym.base.seeding import generator
 from cbgym.features.rows import Rows
 from cbgym.logs.log import Log
-from cbgym.offline.blocks import BLOCK_CELLS, Block, slices
+from cbgym.offline.blocks import BLOCK_CELLS, PolicyBlock, slices
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLES = 1000
@@ -108,7 +108,7 @@ class AgentView:
         return table if self._same else table[:, self.places] * (self.places >= 0)
 
 
-def ask_agent(log: Log, agent: Any, contexts: Singles | None = None) -> Iterator[Block]:
+def ask_agent(log: Log, agent: Any, contexts: Singles | None = None) -> Iterator[PolicyBlock]:
     """The probabilities of an agent on arrays. `contexts` replace the log's."""
     view = AgentView(log, agent, contexts)
     adapter = Adapter(agent, view.n_arms)
@@ -116,7 +116,7 @@ def ask_agent(log: Log, agent: Any, contexts: Singles | None = None) -> Iterator
     if in_batches and not getattr(agent, "n_inputs", True) and not view.is_masked:
         # All rounds look alike to it, and a sampling agent takes long over each.
         some = view.contexts[: min(_SAMPLES, 1 + BLOCK_CELLS // view.n_arms)]
-        yield Block.of_one(len(log), view.to_log(agent.distributions(some)).mean(axis=0))
+        yield PolicyBlock.of_one(len(log), view.to_log(agent.distributions(some)).mean(axis=0))
         return
     for rounds in view.blocks():
         contexts, masks = view.contexts[rounds], view.masks(rounds) if view.is_masked else None
@@ -130,13 +130,13 @@ def ask_agent(log: Log, agent: Any, contexts: Singles | None = None) -> Iterator
                 f"{type(agent).__name__} plays an arm that is not available; "
                 "give its act() a parameter `mask`, and keep to that"
             )
-        yield Block(rounds, view.to_log(table))
+        yield PolicyBlock(rounds, view.to_log(table))
 
 
-def ask_bandit(log: Log, bandit: Any) -> Iterator[Block]:
+def ask_bandit(log: Log, bandit: Any) -> Iterator[PolicyBlock]:
     """The probabilities of a `Bandit`. It is asked once about each distinct user and menu."""
     offer, named, offers = bandit.offer_in(log), log.named, log.offers
-    groups, firsts = _alike(named, offers.menus)
+    groups, firsts = _group_identical(named, offers.menus)
     order = np.argsort(groups, kind="stable")
     edges = np.searchsorted(groups[order], np.arange(len(firsts) + 1))
     has_one_menu = offers.are_complete and np.array_equal(log.row_arms, np.arange(log.n_arms))
@@ -148,10 +148,10 @@ def ask_bandit(log: Log, bandit: Any) -> Iterator[Block]:
             menus = offers[firsts[some]].by_round()
             shares = bandit.distributions(users, offer, menus.indptr, menus.data - 1)
             table = csr_array((shares, menus.indices, menus.indptr), menus.shape)
-        yield Block(rounds, table, groups[rounds] - some.start)
+        yield PolicyBlock(rounds, table, groups[rounds] - some.start)
 
 
-def _alike(users: Rows, menus: Ints) -> tuple[Ints, Ints]:
+def _group_identical(users: Rows, menus: Ints) -> tuple[Ints, Ints]:
     """A group for the rounds with the same features and menu, and each group's first round."""
     keys = np.ascontiguousarray(users.values).view(np.uint64) ^ users.ids.astype(np.uint64) * _ODD
     for _ in range(2):

@@ -5,25 +5,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cbgym.base.arguments import fraction
+from cbgym.base.arguments import flag, fraction
 from cbgym.base.arrays import Floats
 from cbgym.features.tables.account import some
 from cbgym.logs.arms import Arm, places_among
 from cbgym.logs.errors import LogError
 from cbgym.logs.files import read_log
-from cbgym.logs.log import NO_PROPENSITIES, Log
+from cbgym.logs.log import NO_PROPENSITIES, NO_PROPENSITY_COLUMN, Log
 from cbgym.logs.scan import LogScan
 from cbgym.offline.evaluator import possible_rewards
+from cbgym.offline.evidence import PROPENSITY_ROUNDING, STANDARD_ERRORS
 from cbgym.offline.intervals import Interval
 from cbgym.offline.sequences import Mean
 
 _CONTROLS = ("control", "baseline", "original")
-_STANDARD_ERRORS = 4
-_ROUNDING = 2e-3
 _FEW_ROUNDS = 10  # the extremes of so few rewards show about half of their range
 
 
-class Totals(NamedTuple):
+class ArmSums(NamedTuple):
     """Sums over each arm's rounds, with weights w that are all 1 in an A/B test.
 
     Attributes:
@@ -80,7 +79,7 @@ def compare_arms(
     rounds = np.bincount(log.actions, log.counts, log.n_arms).round().astype(np.int64)
     if weighted is None:
         weighted = _needs_weights(log)
-    elif weighted and log.estimated:
+    elif flag("weighted", weighted) and log.estimated:
         raise ValueError("weighted=True needs the propensities, and the log has none")
     if weighted:
         notes.append("rounds are weighted by 1 / propensity, since the logger's choice varied")
@@ -111,7 +110,7 @@ def compare_arms(
     return table
 
 
-def mean_intervals(totals: Totals, ends: Interval, risk: float) -> tuple[Floats, Floats]:
+def mean_intervals(totals: ArmSums, ends: Interval, risk: float) -> tuple[Floats, Floats]:
     """Intervals for all arms' means together. Arms are on the last axis."""
     means, below, above = _means(totals, ends)
     low, high = means.interval(risk / totals.mean.shape[-1])
@@ -119,7 +118,7 @@ def mean_intervals(totals: Totals, ends: Interval, risk: float) -> tuple[Floats,
 
 
 def lift_intervals(
-    totals: Totals, control: int, ends: Interval, risk: float
+    totals: ArmSums, control: int, ends: Interval, risk: float
 ) -> tuple[Floats, Floats, Floats]:
     """Each arm's mean minus the control's, and intervals for all of those together."""
     means, below, above = _means(totals, ends)
@@ -130,7 +129,7 @@ def lift_intervals(
     return lifts.value, np.fmax(low, -span), np.fmin(high, span)
 
 
-def _means(totals: Totals, ends: Interval) -> tuple[Mean, Floats, Floats]:
+def _means(totals: ArmSums, ends: Interval) -> tuple[Mean, Floats, Floats]:
     """The means, and how far down and up the unseen rounds could move them."""
     weight = np.where(totals.weight > 0, totals.weight, np.nan)
     down, up, share = totals.mean - ends[0], ends[1] - totals.mean, totals.heaviest / weight
@@ -138,7 +137,7 @@ def _means(totals: Totals, ends: Interval) -> tuple[Mean, Floats, Floats]:
     return means, totals.unseen * down, totals.unseen * up
 
 
-def _totals(log: Log, weighted: bool) -> Totals:
+def _totals(log: Log, weighted: bool) -> ArmSums:
     def by_arm(values: Floats) -> Any:
         return np.bincount(log.actions, values, log.n_arms)
 
@@ -150,10 +149,10 @@ def _totals(log: Log, weighted: bool) -> Totals:
     if weighted:  # each arm's weights add up to the rounds that offer it, except for chance
         offered = np.bincount(log.offers.menus, counts, log.offers.table.shape[0])
         offered = np.maximum(offered @ log.offers.table.astype(bool), 1e-300)
-        chance = _STANDARD_ERRORS * np.sqrt(by_arm(weights**2)) + _ROUNDING * offered
+        chance = STANDARD_ERRORS * np.sqrt(by_arm(weights**2)) + PROPENSITY_ROUNDING * offered
         unseen = np.where(offered - weight > chance, 1 - weight / offered, 0)  # type: ignore[assignment]
     squares = by_arm((weights * (log.rewards - mean[log.actions])) ** 2)
-    return Totals(weight, mean, squares, heaviest, unseen)
+    return ArmSums(weight, mean, squares, heaviest, unseen)
 
 
 def _needs_weights(log: Log) -> bool:
@@ -165,7 +164,7 @@ def _needs_weights(log: Log) -> bool:
         return False
     columns = pd.DataFrame({"p": log.probabilities, "reward": log.rewards})
     p, rewards = (columns - columns.groupby(log.actions).transform("mean")).to_numpy().T
-    if (abs(p) <= _ROUNDING * log.probabilities).all():
+    if (abs(p) <= PROPENSITY_ROUNDING * log.probabilities).all():
         return False
     if log.has_context or log.positions is not None:
         return True
@@ -185,7 +184,7 @@ def _read(source: Any, reading: dict[str, Any]) -> Log:
         except LogError as error:
             if NO_PROPENSITIES not in str(error):
                 raise
-            is_table = "A/B test" in str(error)
+            is_table = NO_PROPENSITY_COLUMN in str(error)
             guesses = (
                 {"probability": 1.0, "context": []}
                 if is_table
@@ -198,7 +197,7 @@ def _read(source: Any, reading: dict[str, Any]) -> Log:
     if len(log) == log.n_arms and log.counts is None and log.rewards.max() > 1 and log.estimated:
         raise ValueError("the table has a row for each arm; it needs a row for each visitor")
     if log.slots is not None:
-        log = log.singly(log.slots == 0)
+        log = log.as_single_rounds(log.slots == 0)
         log.positions = None
         log.notes.append("arms are compared in the first slot of each list")
     return log

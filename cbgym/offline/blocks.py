@@ -11,7 +11,7 @@ from cbgym.base.arrays import Floats, Ints
 BLOCK_CELLS = 1 << 20
 
 
-class Block(NamedTuple):
+class PolicyBlock(NamedTuple):
     """Distributions over the log's arms.
 
     Attributes:
@@ -25,7 +25,7 @@ class Block(NamedTuple):
     lines: Ints | None = None
 
     @classmethod
-    def of_one(cls, n: int, shares: Floats) -> "Block":
+    def of_one(cls, n: int, shares: Floats) -> "PolicyBlock":
         """The same distribution in each of n rounds."""
         return cls(slice(0, n), shares[None], np.zeros(n, np.int64))
 

@@ -51,7 +51,9 @@ class Comparison:
     def _gather(self, log: Log) -> None:
         policies, options, n = self._policies, dict(self._options), len(log)
         if all(map(_goes_by_name, [*policies, options.get("reward_model")])):
-            log = log.including(arm for policy in policies for arm in _arms_of(policy, log))
+            log = log.with_unplayed_arms(
+                arm for policy in policies for arm in _arms_of(policy, log)
+            )
         is_new = np.ones(n, bool)
         for policy, caveats in zip(policies, self._caveats, strict=True):
             caveats[:] = _unoffered(policy, log) + _unseen(policy, log)

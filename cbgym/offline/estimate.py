@@ -12,7 +12,7 @@ from cbgym.offline import intervals
 from cbgym.offline.columns import Column
 from cbgym.offline.evidence import FEW_ROUNDS, Evidence
 from cbgym.offline.intervals import Interval, Unseen
-from cbgym.offline.sequences import Mean, reach
+from cbgym.offline.sequences import Mean, margin_of_error
 
 INTERVALS = ("auto", "likelihood", "gaussian", "bootstrap", "sequence")
 
@@ -52,7 +52,7 @@ class Estimate:
         return "\nwarning: ".join([summary, *self.warnings])
 
 
-class Request(NamedTuple):
+class IntervalOptions(NamedTuple):
     """The interval asked for."""
 
     method: str
@@ -60,24 +60,25 @@ class Request(NamedTuple):
     rng: np.random.Generator
 
 
-def conclude(
-    evidence: Evidence, baseline: Evidence | None, request: Request, caveats: list[str]
+def make_estimate(
+    evidence: Evidence, baseline: Evidence | None, options: IntervalOptions, caveats: list[str]
 ) -> Estimate:
     """A policy's value, or its gain over a baseline. Diagnostics are the worse of the two."""
     doubts, (lowest, highest) = evidence.doubts(), evidence.reward_range
     if baseline is None:
-        value, (low, high) = evidence.value, value_interval(evidence, request)
-        doubts = doubts or _why_wide(evidence, high - low, request)
+        value, (low, high) = evidence.value, value_interval(evidence, options)
+        doubts = doubts or _why_wide(evidence, high - low, options)
     else:
         value = evidence.value - baseline.value
-        low, high = difference_interval(evidence, baseline, request)
+        low, high = difference_interval(evidence, baseline, options)
         doubts += [f"baseline: {doubt}" for doubt in baseline.doubts()]
         lowest, highest = lowest - highest, highest - lowest
     both = [evidence] if baseline is None else [evidence, baseline]
-    if (luck := math.hypot(*(_luck(each, request) for each in both))) and math.isfinite(value):
+    margin = math.hypot(*(_rerun_margin(each, options) for each in both))
+    if margin and math.isfinite(value):
         centre = min(max(value, low), high)
-        low = max(lowest, centre - math.hypot(centre - low, luck))
-        high = min(highest, centre + math.hypot(high - centre, luck))
+        low = max(lowest, centre - math.hypot(centre - low, margin))
+        high = min(highest, centre + math.hypot(high - centre, margin))
     return Estimate(
         value,
         low,
@@ -90,15 +91,15 @@ def conclude(
     )
 
 
-def value_interval(evidence: Evidence, request: Request) -> Interval:
+def value_interval(evidence: Evidence, options: IntervalOptions) -> Interval:
     """The interval for one policy's value."""
-    (method, confidence, _), (lowest, highest) = request, evidence.reward_range
+    (method, confidence, _), (lowest, highest) = options, evidence.reward_range
     if method in ("gaussian", "bootstrap"):
-        return _plain(evidence.terms, request)
+        return _plain(evidence.terms, options)
     if method == "sequence":
         return _sequence(evidence, None, confidence)
 
-    base, (below, above) = evidence.prediction, evidence.surprise_range
+    base, (below, above) = evidence.prediction, evidence.error_range
     controls = _informative(evidence.weights + -1.0)
     control, low, high = _unseen(evidence, 0 if controls is None else evidence.max_weight - 1, base)
     unseen = [Unseen(control, low + below, high + above)]
@@ -116,12 +117,12 @@ def value_interval(evidence: Evidence, request: Request) -> Interval:
     return _hull(ends, lowest, highest)
 
 
-def difference_interval(first: Evidence, second: Evidence, request: Request) -> Interval:
+def difference_interval(first: Evidence, second: Evidence, options: IntervalOptions) -> Interval:
     """The paired interval for the first policy's value minus the second's."""
-    (method, confidence, _), (lowest, highest) = request, first.reward_range
+    (method, confidence, _), (lowest, highest) = options, first.reward_range
     span = highest - lowest
     if method in ("gaussian", "bootstrap"):
-        return _plain(first.terms - second.terms, request)
+        return _plain(first.terms - second.terms, options)
     if method == "sequence":
         return _sequence(first, second, confidence)
 
@@ -137,24 +138,24 @@ def difference_interval(first: Evidence, second: Evidence, request: Request) -> 
         ends.append(first.value - second.value)
         if any(e.unsupported or e.effective_sample_size < TOO_FEW_ROUNDS for e in (first, second)):
             (low, high), (other_low, other_high) = (
-                value_interval(evidence, request) for evidence in (first, second)
+                value_interval(evidence, options) for evidence in (first, second)
             )
             ends += [low - other_high, high - other_low]
     return _hull(ends, -span, span)
 
 
 def _unseen(evidence: Evidence, control: float, anchor: float) -> Unseen:
-    """A round with this control, whose term is `anchor` plus control times a surprise."""
+    """A round with this control, whose term is `anchor` plus control times a prediction error."""
     control = float(np.clip(control, -_ENDLESS, _ENDLESS))
     control *= evidence.largest_count / evidence.sums.counts.mean
-    low, high = sorted(anchor + control * surprise for surprise in evidence.surprise_range)
+    low, high = sorted(anchor + control * error for error in evidence.error_range)
     return Unseen(control, low, high)
 
 
-def _plain(terms: Column, request: Request) -> Interval:
-    if request.method == "gaussian":
-        return intervals.gaussian(terms, request.confidence)
-    return intervals.bootstrap(terms.values, request.rng, request.confidence)
+def _plain(terms: Column, options: IntervalOptions) -> Interval:
+    if options.method == "gaussian":
+        return intervals.gaussian(terms, options.confidence)
+    return intervals.bootstrap(terms.values, options.rng, options.confidence)
 
 
 def _sequence(first: Evidence, second: Evidence | None, confidence: float) -> Interval:
@@ -176,7 +177,7 @@ def _sequence(first: Evidence, second: Evidence | None, confidence: float) -> In
     if second is not None:  # one's gains and the other's shortfalls estimate span + difference
         gains, shortfalls = gains + extremes[1][1], shortfalls + extremes[1][0]
     above, below = (
-        max(0, c.mean - float(reach(c.standard_error**2, c.mean / n, risk / 2)))
+        max(0, c.mean - float(margin_of_error(c.standard_error**2, c.mean / n, risk / 2)))
         for c in (gains, shortfalls)
     )
     low, high = limits[0] + above, limits[1] - below
@@ -205,20 +206,20 @@ def _hull(ends: list[float], lowest: float, highest: float) -> Interval:
     return float(low), float(high)
 
 
-def _luck(evidence: Evidence, request: Request) -> float:
+def _rerun_margin(evidence: Evidence, options: IntervalOptions) -> float:
     """How far one run of a learning agent may lie from the mean of its runs."""
     if len(evidence.reruns) < 2:
         return 0.0
-    quantile = special.stdtrit(len(evidence.reruns) - 1, (1 + request.confidence) / 2)
+    quantile = special.stdtrit(len(evidence.reruns) - 1, (1 + options.confidence) / 2)
     return float(quantile * statistics.stdev(evidence.reruns))
 
 
-def _why_wide(evidence: Evidence, width: float, request: Request) -> list[str]:
+def _why_wide(evidence: Evidence, width: float, options: IntervalOptions) -> list[str]:
     """The reason for an interval far wider than the spread of the logged rounds suggests."""
     heavy = max(10, evidence.n / 100)
-    if request.method != "auto" or not heavy < evidence.max_weight < math.inf:
+    if options.method != "auto" or not heavy < evidence.max_weight < math.inf:
         return []
-    low, high = intervals.gaussian(evidence.unbiased, request.confidence)
+    low, high = intervals.gaussian(evidence.unbiased, options.confidence)
     if width < 3 * (high - low):
         return []
     return [

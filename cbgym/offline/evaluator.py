@@ -15,7 +15,7 @@ from cbgym.logs.log import Log
 from cbgym.offline import estimators
 from cbgym.offline.agents import independent_copy, is_agent, is_bandit
 from cbgym.offline.columns import Column
-from cbgym.offline.estimate import INTERVALS, Estimate, Request, conclude
+from cbgym.offline.estimate import INTERVALS, Estimate, IntervalOptions, make_estimate
 from cbgym.offline.evidence import Evidence, Sums
 from cbgym.offline.intervals import Interval
 from cbgym.offline.list_policies import slot_blocks
@@ -78,7 +78,7 @@ class Evaluator:
         self, evidence: Evidence, baseline: Evidence | None = None, confidence: float | None = None
     ) -> Estimate:
         """The policy's value, or its gain over a baseline."""
-        request = Request(
+        options = IntervalOptions(
             self.interval, confidence or self.confidence, generator(self.seed, "boot")
         )
         caveats = []
@@ -89,8 +89,10 @@ class Evaluator:
         if self.log.estimated:
             caveats.append("the propensities are estimates, whose error the interval leaves out")
         others = baseline.slots if baseline else [None] * len(evidence.slots)
-        slots = (conclude(*pair, request, []) for pair in zip(evidence.slots, others, strict=True))
-        found = replace(conclude(evidence, baseline, request, caveats), slots=tuple(slots))
+        slots = (
+            make_estimate(*pair, options, []) for pair in zip(evidence.slots, others, strict=True)
+        )
+        found = replace(make_estimate(evidence, baseline, options, caveats), slots=tuple(slots))
         if found.slots and found.warnings and self.depends_on == "above":
             hint = 'if a slot\'s reward does not depend on the others, pass depends_on="position"'
             return replace(found, warnings=(*found.warnings, hint))
@@ -189,9 +191,9 @@ class Evaluator:
         if self.estimator == "dm":
             terms = direct
         elif self.estimator in ("switch", "shrinkage"):
-            tamed = getattr(estimators, self.estimator)
-            threshold = self.threshold or estimators.tune(tamed, weights, direct, residuals)
-            terms = tamed(weights, direct, residuals, threshold)
+            estimator = getattr(estimators, self.estimator)
+            threshold = self.threshold or estimators.tune(estimator, weights, direct, residuals)
+            terms = estimator(weights, direct, residuals, threshold)
         found = self._evidence(terms, unbiased, weights, bound, counts)
         found.prediction, found.trusts_model = prediction, terms is not unbiased
         found.residual_range = float(residuals.min()), float(residuals.max())

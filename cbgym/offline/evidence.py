@@ -13,8 +13,8 @@ from cbgym.offline.columns import Column, joined
 from cbgym.offline.intervals import Interval
 
 FEW_ROUNDS = 30
-_STANDARD_ERRORS = 4
-_ROUNDING = 2e-3
+STANDARD_ERRORS = 4  # a larger difference is not put down to chance
+PROPENSITY_ROUNDING = 2e-3  # the relative error that is allowed in a logged propensity
 
 
 class Sums(NamedTuple):
@@ -103,7 +103,7 @@ class Evidence:
         return (self.n * weights.mean) ** 2 / squares if squares else 0.0
 
     @property
-    def surprise_range(self) -> Interval:
+    def error_range(self) -> Interval:
         """How far below and above its prediction a reward may lie."""
         if self.residual_range is None or self.range_is_known:
             return self.reward_range[0] - self.prediction, self.reward_range[1] - self.prediction
@@ -121,18 +121,18 @@ class Evidence:
     @functools.cached_property
     def unbalanced(self) -> bool:
         """Whether the mean weight lies further from 1 than chance and rounding explain."""
-        return _strays(self.weights, 1, _ROUNDING)
+        return _differs(self.weights, 1, PROPENSITY_ROUNDING)
 
     @functools.cached_property
     def contradicted(self) -> bool:
         """Whether DR and IPS differ by more than chance, which no fair reward model can cause."""
         if not self.prediction or self.unbalanced:
             return False
-        return _strays(self.per_round(self.sums.earned - self.sums.unbiased), 0, self._slack)
+        return _differs(self.per_round(self.sums.earned - self.sums.unbiased), 0, self._slack)
 
     @property
     def unsupported(self) -> bool:
-        return self.unbalanced or self.contradicted or self.unlogged > _ROUNDING
+        return self.unbalanced or self.contradicted or self.unlogged > PROPENSITY_ROUNDING
 
     def per_round(self, column: Column) -> Column:
         """One of `sums`, as terms whose mean is that over the rounds that the rows stand for."""
@@ -156,7 +156,7 @@ class Evidence:
                 f"{self.n:,} rounds (largest weight {self.largest_weight:.4g}); "
                 "log more rounds, or explore more"
             )
-        if self.unlogged > _ROUNDING:
+        if self.unlogged > PROPENSITY_ROUNDING:
             found.append(
                 f"{self.unlogged:.1%} of the policy's play is on arms that were never logged"
             )
@@ -173,7 +173,7 @@ class Evidence:
                 "DR and IPS disagree: the context may hold something that was known only after the "
                 "arm was chosen, or the propensities are wrong"
             )
-        if self.trusts_model and _strays(self.terms - self.unbiased, 0, self._slack):
+        if self.trusts_model and _differs(self.terms - self.unbiased, 0, self._slack):
             found.append(
                 f"the reward model is off for this policy, and DR gives {self.unbiased.mean:.4g}"
             )
@@ -181,8 +181,8 @@ class Evidence:
 
     @property
     def _slack(self) -> float:
-        below, above = self.surprise_range
-        return _ROUNDING * (abs(self.prediction) + above - below)
+        below, above = self.error_range
+        return PROPENSITY_ROUNDING * (abs(self.prediction) + above - below)
 
 
 def pooled(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Evidence]:
@@ -210,5 +210,5 @@ def _hull(first: Interval, second: Interval) -> Interval:
     return min(first[0], second[0]), max(first[1], second[1])
 
 
-def _strays(column: Column, expected: float, tolerance: float) -> bool:
-    return abs(column.mean - expected) > _STANDARD_ERRORS * column.standard_error + tolerance
+def _differs(column: Column, expected: float, tolerance: float) -> bool:
+    return abs(column.mean - expected) > STANDARD_ERRORS * column.standard_error + tolerance

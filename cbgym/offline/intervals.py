@@ -21,8 +21,10 @@ def gaussian(terms: Floats | Column, confidence: float = 0.95) -> Interval:
     column = Column.of(terms)
     if (n := column.n) < 2:
         return -math.inf, math.inf
-    reach = float(special.ndtri((1 + confidence) / 2)) * math.sqrt(column @ column / (n - 1) / n)
-    return column.mean - reach, column.mean + reach
+    margin_of_error = float(special.ndtri((1 + confidence) / 2)) * math.sqrt(
+        column @ column / (n - 1) / n
+    )
+    return column.mean - margin_of_error, column.mean + margin_of_error
 
 
 def bootstrap(terms: Floats, rng: np.random.Generator, confidence: float = 0.95) -> Interval:

@@ -147,7 +147,7 @@ class ListEvaluator(Evaluator):
         predictions = self._table_model.predictions if is_table else None
         for j in range(slots.max() + 1):
             rows = np.flatnonzero(slots == j)
-            options["log"] = log.singly(rows)
+            options["log"] = log.as_single_rounds(rows)
             options["reward_model"] = model if predictions is None else predictions[rows]
             evaluator = Evaluator(**options)
             evaluator._range, evaluator._range_is_known = self._range, self._range_is_known

@@ -13,8 +13,8 @@ from cbgym.base.seeding import generator
 from cbgym.logs.errors import LogError, require
 from cbgym.logs.log import Log
 from cbgym.offline import agents
-from cbgym.offline.blocks import Block, slices
-from cbgym.offline.policies import check_shares, in_arm_order, places_of, policy_blocks
+from cbgym.offline.blocks import PolicyBlock, slices
+from cbgym.offline.policies import check_distributions, in_arm_order, places_of, policy_blocks
 
 
 class ListPolicy:
@@ -34,13 +34,13 @@ class ListPolicy:
         elif not (agents.is_bandit(policy) or agents.is_uniform(policy)):
             self._contexts = agents.contexts_for(log, policy)
 
-    def ask(self, rows: Ints, placed: Ints) -> Iterator[Block]:
+    def ask(self, rows: Ints, placed: Ints) -> Iterator[PolicyBlock]:
         """The distribution for the slot after the arms `placed`, for the users in these rows.
 
         Each block's `rounds` are places in `rows`.
         """
         for some in slices(self._log.offers[rows].sizes) if len(rows) else ():
-            part = self._log.singly(rows[some])
+            part = self._log.as_single_rounds(rows[some])
             part.offers = part.offers.without(placed[some])
             vars(part).pop("available", None)
             try:
@@ -50,7 +50,7 @@ class ListPolicy:
             except LogError as error:
                 raise LogError(error.cause, int(rows[some][error.row or 0])) from None
 
-    def _blocks(self, part: Log, rows: Ints, slot: int) -> Iterator[Block]:
+    def _blocks(self, part: Log, rows: Ints, slot: int) -> Iterator[PolicyBlock]:
         if self._fixed is None:
             contexts = None if self._contexts is None else self._contexts_at(rows, slot)
             return policy_blocks(part, self._policy, int(self.rng.integers(2**31)), contexts)
@@ -63,7 +63,7 @@ class ListPolicy:
         cause = f"for slot {slot + 1}, the policy has no arm that is available and not yet placed"
         require(totals > 0, totals, cause)
         table.data /= np.repeat(totals, np.diff(table.indptr))
-        return iter([Block(slice(0, len(rows)), table)])
+        return iter([PolicyBlock(slice(0, len(rows)), table)])
 
     def _contexts_at(self, rows: Ints, slot: int) -> Singles:
         """The users' contexts, in which the entries that only encode a position say `slot`."""
@@ -77,7 +77,7 @@ class ListPolicy:
         return contexts
 
 
-def slot_blocks(log: Log, policy: Any, seed: int | None) -> Iterator[Block]:
+def slot_blocks(log: Log, policy: Any, seed: int | None) -> Iterator[PolicyBlock]:
     """`policy_blocks`, except that an agent first fills the slots above each round's position.
 
     That is for a log such as the Open Bandit Dataset, whose rows are single slots of lists. Asked
@@ -110,7 +110,7 @@ def _ranked(log: Log, agent: Any) -> Ints:
     """One list for each of the log's, from an agent whose action is a whole list."""
     if log.slots is None:
         raise ValueError(f"{type(agent).__name__} plays lists, and the log holds single arms")
-    firsts = log.singly(log.slots == 0)
+    firsts = log.as_single_rounds(log.slots == 0)
     contexts = agents.contexts_for(firsts, agent).copy()
     if firsts.available is None:
         lists = [np.array(agent.act(context)) for context in contexts]
@@ -144,7 +144,7 @@ def _given(log: Log, policy: Any) -> Ints | Floats:
             f"{log.n_arms} probabilities, once or for each of its {log.n_lists:,} lists"
         )
     if are_shares:
-        check_shares(table := np.atleast_2d(table))
+        check_distributions(table := np.atleast_2d(table))
     else:
         table = _checked(log, np.atleast_2d(places_of(log, table.ravel()).reshape(table.shape)))
         if not np.diff(np.sort(table)).all():

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbgym.base.arrays import Floats, Ints, Singles
 from cbgym.logs.propensities import folds
-from cbgym.offline.blocks import Block
+from cbgym.offline.blocks import PolicyBlock
 
 _MIN_ROWS = 10  # for a user's estimator to be fitted to an arm
 
@@ -21,7 +21,7 @@ class TableModel:
         """The prediction for each pair of a round and an arm."""
         return np.asarray(self.predictions.take(rounds * self.predictions.shape[1] + arms))
 
-    def expected(self, policy: Block) -> Floats:
+    def expected(self, policy: PolicyBlock) -> Floats:
         """Σ_b π(b | x) q(x, b) in each of the block's rounds."""
         (rounds, table, lines), is_dense = policy, isinstance(policy.table, np.ndarray)
         if is_dense and len(table) == 1:

@@ -13,14 +13,14 @@ from cbgym.logs.arms import number_arms, places_among
 from cbgym.logs.errors import LogError, require
 from cbgym.logs.log import Log
 from cbgym.offline import agents
-from cbgym.offline.blocks import Block, slices
+from cbgym.offline.blocks import PolicyBlock, slices
 
 _ROUNDING = 1e-3
 
 
 def policy_blocks(
     log: Log, policy: Any, seed: int | None = 0, contexts: Singles | None = None
-) -> Iterator[Block]:
+) -> Iterator[PolicyBlock]:
     """The probabilities with which `policy` plays each arm, for one block of rounds at a time."""
     if not agents.is_agent(policy):
         found = _given(log, policy)
@@ -32,7 +32,7 @@ def policy_blocks(
         found = agents.ask_agent(log, agents.independent_copy(policy, seed), contexts)
     for block in found:
         try:
-            check_shares(block.table)
+            check_distributions(block.table)
         except LogError as error:
             place = np.argmax(block.all_lines() == error.row)
             raise LogError(error.cause, int(np.arange(len(log))[block.rounds][place])) from None
@@ -71,7 +71,7 @@ def in_arm_order(log: Log, values: Any, missing: float) -> Any:
     return ordered
 
 
-def _given(log: Log, policy: Any) -> Iterator[Block]:
+def _given(log: Log, policy: Any) -> Iterator[PolicyBlock]:
     """The blocks of a function, an array or a dict."""
     if callable(policy):
         answers = [copy.copy(policy(context)) for context in log.contexts.copy()]
@@ -89,13 +89,13 @@ def _given(log: Log, policy: Any) -> Iterator[Block]:
         outside = abs(used - used * log.offers.by_round().astype(bool)).max(axis=1).toarray()
         cause = "the policy gives the probability {} to an arm that log.available rules out"
         require(~(outside > 0), outside, cause)
-    yield Block(slice(0, len(log)), table)
+    yield PolicyBlock(slice(0, len(log)), table)
 
 
-def _in_every_round(log: Log, shares: Floats) -> Iterator[Block]:
+def _in_every_round(log: Log, shares: Floats) -> Iterator[PolicyBlock]:
     """One distribution, scaled up in each round to the arms that are available."""
     if log.offers.are_complete:
-        yield Block.of_one(len(log), shares)
+        yield PolicyBlock.of_one(len(log), shares)
         return
     for rounds in slices(log.offers.sizes):
         menus = log.offers[rounds].by_round()
@@ -104,10 +104,10 @@ def _in_every_round(log: Log, shares: Floats) -> Iterator[Block]:
             row = rounds.start + int(np.argmin(offered > 0))
             raise LogError("none of the policy's arms is available", row)
         table.data *= np.repeat(shares.sum() / offered, np.diff(menus.indptr))
-        yield Block(rounds, table)
+        yield PolicyBlock(rounds, table)
 
 
-def check_shares(table: Any) -> None:
+def check_distributions(table: Any) -> None:
     """Refuse a row that is no distribution."""
     sums = table @ np.ones(table.shape[1])
     if not (table.min() >= 0 and 1 - _ROUNDING <= sums.min() <= sums.max() <= 1 + _ROUNDING):

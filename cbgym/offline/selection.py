@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from cbgym.agent.adapter import Adapter
 from cbgym.agent.names import catalogue
@@ -22,7 +21,7 @@ from cbgym.spaces import ContextSpace
 LOGGER = "(logger)"
 
 
-class Ranking:
+class Leaderboard:
     """Each agent's estimate and its gain over the logger.
 
     An agent given as a class or factory is fitted to a random `train_fraction` of the rounds, and
@@ -93,22 +92,6 @@ class Ranking:
         return agent
 
 
-def plot_ranking(table: pd.DataFrame, ax: Axes) -> Axes:
-    """The estimates of `Ranking.table` with their intervals, against the logger's."""
-    places = np.arange(len(table))
-    colours = np.where(table["warnings"] == "", "#0072B2", "#D55E00")
-    ax.axvline(table["value"][LOGGER], color="grey", linestyle="--", linewidth=1)
-    ax.hlines(places, table["low"], table["high"], colors=colours.tolist(), linewidth=2)
-    ax.scatter(table["value"], places, c=colours.tolist(), zorder=3)
-    labels: Any = table.index.str.replace("$", r"\$") + np.where(
-        table["warnings"] == "", "", " (weak)"
-    )
-    ax.set_yticks(places, labels)
-    ax.set(xlabel="estimated reward per round", ylim=(len(table) - 0.5, -0.5))
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
 def _fit(agent: Any, log: Log) -> None:
     if is_uniform(agent):
         agent.arms = log.arms
@@ -116,7 +99,7 @@ def _fit(agent: Any, log: Log) -> None:
     if hasattr(agent, "fit"):
         agent.fit(log)
         return
-    update, log = Adapter(agent, log.n_arms).update, log.evened()
+    update, log = Adapter(agent, log.n_arms).update, log.unweighted_sample()
     columns = (column.tolist() for column in (log.actions, log.rewards, log.probabilities))
     for round_ in zip(log.contexts, *columns, strict=True):
         update(*round_)

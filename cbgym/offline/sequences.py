@@ -19,7 +19,7 @@ _COSTS = -np.log1p(-_BETS) - _BETS
 _NEWTON_STEPS = 5
 
 
-def reach(variance: Any, step: Any, risk: float) -> Floats:
+def margin_of_error(variance: Any, step: Any, risk: float) -> Floats:
     """How far the true mean may lie on one side of its estimate.
 
     `variance` is the estimate's. `step` is the most that one round could pull the estimate towards
@@ -62,5 +62,7 @@ class Mean(NamedTuple):
 
     def interval(self, risk: float) -> tuple[Floats, Floats]:
         """The confidence sequence, which ever misses the true mean with at most this chance."""
-        below, above = (reach(self.variance, step, risk / 2) for step in (self.fall, self.rise))
+        below, above = (
+            margin_of_error(self.variance, step, risk / 2) for step in (self.fall, self.rise)
+        )
         return self.value - below, self.value + above

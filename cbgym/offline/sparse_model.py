@@ -9,7 +9,7 @@ from cbgym.bandit.bandit import Bandit
 from cbgym.base.arrays import Floats, Ints
 from cbgym.logs.log import Log
 from cbgym.logs.propensities import folds
-from cbgym.offline.blocks import Block, slices
+from cbgym.offline.blocks import PolicyBlock, slices
 
 _DRAWS = 8  # where a policy plays more arms a round, the direct term is the mean over such draws
 _MAX_LEARNED = 150_000  # rounds for each fold, to bound the memory; any model leaves DR unbiased
@@ -47,7 +47,7 @@ class SparseModel:
             )
         return predictions
 
-    def expected(self, policy: Block) -> Floats:
+    def expected(self, policy: PolicyBlock) -> Floats:
         """Σ_b π(b | x) q(x, b) in each of the block's rounds."""
         rounds, lines, table = self._rounds[policy.rounds], policy.all_lines(), policy.table
         is_dense = isinstance(table, np.ndarray)

@@ -72,10 +72,6 @@ class Stochastic(Problem):
     def distributions(self) -> list[Any]:
         """The hidden, frozen SciPy distribution of each arm."""
 
-    def laws(self) -> list[Any]:
-        """Another name for `distributions`."""
-        return self.distributions()
-
     def is_bernoulli(self) -> bool:
         """Whether every arm pays only 0 or 1."""
         return self.is_bounded(0, 1) and all(

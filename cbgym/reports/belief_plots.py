@@ -107,7 +107,7 @@ def _count_arms(agent: Any, env: Any, context: Any, space: Any) -> int:
 def _draw_arms(ax: Axes, belief: Belief, names: list[str]) -> tuple[str, str]:
     """Draw a belief in one context, and return the labels of the two axes."""
     arms = np.arange(len(names))
-    colours = [ARM_COLOURS[arm % len(ARM_COLOURS)] for arm in arms]
+    colours = [_colour(arm) for arm in arms]
     if belief.posteriors is not None:
         _draw_posteriors(ax, belief, belief.posteriors, names)
         return belief.unit.replace("reward", "mean reward"), "posterior density"
@@ -142,7 +142,7 @@ def _draw_posteriors(ax: Axes, belief: Belief, parameters: Floats, names: list[s
             posterior = stats.beta(first, second, low, high - low)
         x = np.linspace(posterior.ppf(0.0005), posterior.isf(0.0005), 300)
         colour, label = (
-            ARM_COLOURS[arm % len(ARM_COLOURS)],
+            _colour(arm),
             names[arm] * (len(names) <= _MAX_NAMED),
         )
         ax.plot(x, posterior.pdf(x), color=colour, label=label)
@@ -155,12 +155,12 @@ def _draw_posteriors(ax: Axes, belief: Belief, parameters: Floats, names: list[s
 def _draw_curves(ax: Axes, x: Any, values: Floats, names: list[str], **style: Any) -> None:
     for arm, name in enumerate(names):
         label = name * (len(names) <= _MAX_NAMED)
-        ax.plot(x, values[:, arm], color=ARM_COLOURS[arm % len(ARM_COLOURS)], label=label, **style)
+        ax.plot(x, values[:, arm], color=_colour(arm), label=label, **style)
 
 
 def _draw_regions(ax: Axes, grid: Grid, values: Floats, names: list[str]) -> Axes:
     best = best_arms(values)
-    colours = ["#ddd", *(ARM_COLOURS[arm % len(ARM_COLOURS)] for arm in range(len(names)))]
+    colours = ["#ddd", *(_colour(arm) for arm in range(len(names)))]
     table, palette = best.reshape(len(grid.axes[1]), -1), ListedColormap(colours)
     ax.pcolormesh(
         *grid.axes, table, cmap=palette, vmin=-1.5, vmax=len(names) - 0.5, rasterized=True
@@ -213,3 +213,7 @@ def plot_concentration(
     ax.plot([], [], " ", label=f"outside at the end: {at_end / runs:.0%}")
     ax.set_ylim(max(mean - 5 * radius[-1], 0), min(mean + 5 * radius[-1], 1))
     return finish(ax, f"Averages of an arm with mean {mean:g}", "pulls", "average reward")
+
+
+def _colour(arm: int | np.integer) -> str:
+    return ARM_COLOURS[arm % len(ARM_COLOURS)]

@@ -134,5 +134,5 @@ def test_order_saving_and_one_row_at_a_time_change_nothing(rows, order):
     saved = json.dumps(Encoder.fit(table[order]).to_json(), allow_nan=False)
     loaded = Encoder.from_json(json.loads(saved))
     np.testing.assert_array_equal(loaded.transform(table[order]), features)
-    singly = [loaded.transform({key: row[key] for key in order}) for row in rows]
-    np.testing.assert_allclose(singly, features, atol=1e-6)
+    as_single_rounds = [loaded.transform({key: row[key] for key in order}) for row in rows]
+    np.testing.assert_allclose(as_single_rounds, features, atol=1e-6)

@@ -25,14 +25,14 @@ def export(rates, n, seed=0):
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(0, 1e12), st.floats(1e-6, 0.5))
-def test_the_reach_is_where_the_wealth_meets_the_threshold(variance, risk):
+def test_the_margin_is_where_the_wealth_meets_the_threshold(variance, risk):
     bets, stakes = sequences._BETS, sequences._STAKES
 
     def surplus(d):
         gains = bets * d + (np.log(1 - bets) + bets) * (variance + 1)
         return special.logsumexp(gains, b=stakes) + np.log(risk)
 
-    assert sequences.reach(variance, 1, risk) == pytest.approx(
+    assert sequences.margin_of_error(variance, 1, risk) == pytest.approx(
         optimize.brentq(surplus, 0, 1e9), 1e-3
     )
 
@@ -107,6 +107,12 @@ def test_the_sequence_of_evaluate_decides_an_ab_test():
 def test_bad_input_is_refused(table, options, cause):
     with pytest.raises(ValueError, match=cause):
         compare_arms(table, **options)
+
+
+def test_weighted_must_be_true_or_false():
+    log = Log(actions=[0, 1], rewards=[1, 0], probabilities=[0.5, 0.5])
+    with pytest.raises(ValueError, match="weighted must be True or False"):
+        compare_arms(log, weighted="no")
 
 
 def test_the_command(tmp_path):

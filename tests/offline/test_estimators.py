@@ -23,21 +23,21 @@ def test_values_match_hand_arithmetic(terms, value):
     assert terms.mean() == pytest.approx(value)
 
 
-@pytest.mark.parametrize("tamed", [estimators.switch, estimators.shrinkage])
-def test_thresholds_run_from_the_direct_method_to_dr(tamed):
-    assert tamed(WEIGHTS, DIRECT, RESIDUALS, 1e-12).mean() == pytest.approx(2)
-    assert tamed(WEIGHTS, DIRECT, RESIDUALS, np.inf).mean() == pytest.approx(2.5)
+@pytest.mark.parametrize("estimator", [estimators.switch, estimators.shrinkage])
+def test_thresholds_run_from_the_direct_method_to_dr(estimator):
+    assert estimator(WEIGHTS, DIRECT, RESIDUALS, 1e-12).mean() == pytest.approx(2)
+    assert estimator(WEIGHTS, DIRECT, RESIDUALS, np.inf).mean() == pytest.approx(2.5)
 
 
-@pytest.mark.parametrize("tamed", [estimators.switch, estimators.shrinkage])
-def test_tuning_tames_weights_only_where_the_model_is_good(tamed):
+@pytest.mark.parametrize("estimator", [estimators.switch, estimators.shrinkage])
+def test_tuning_shrinks_weights_only_where_the_model_is_good(estimator):
     rng = np.random.default_rng(0)
     errors = {0: [], 2: []}
     for _ in range(100):
         weights, noise = 50.0 * (rng.random(1000) < 0.02), rng.normal(size=1000)
         for bias, found in errors.items():
             rows = weights, np.full(1000, -bias), noise + bias
-            tuned = tamed(*rows, estimators.tune(tamed, *rows))
+            tuned = estimator(*rows, estimators.tune(estimator, *rows))
             found.append([tuned.mean(), estimators.doubly_robust(*rows).mean()])
     (good, plain), (bad, safe) = (np.mean(np.square(found), axis=0) for found in errors.values())
     assert good < 0.9 * plain

@@ -1,4 +1,4 @@
-"""Bandits with no context: their laws, their classes and the named instances."""
+"""Bandits with no context: their distributions, their classes and the named instances."""
 
 import math
 
@@ -25,7 +25,7 @@ def rewards_of(problem, n=20_000):
 
 
 @pytest.mark.parametrize(
-    ("id", "arguments", "laws"),
+    ("id", "arguments", "distributions"),
     [
         (
             "GaussianBandit",
@@ -47,14 +47,19 @@ def rewards_of(problem, n=20_000):
         ("FiniteVarianceBandit", {"n_arms": 4, "sigma": 3}, None),
     ],
 )
-def test_rewards_follow_their_laws(id, arguments, laws):
+def test_rewards_follow_their_distributions(id, arguments, distributions):
     problem = problem_of(id, **arguments)
-    for draws, law, own in zip(
-        rewards_of(problem).T, laws or problem.laws(), problem.laws(), strict=True
+    for draws, distribution, own in zip(
+        rewards_of(problem).T,
+        distributions or problem.distributions(),
+        problem.distributions(),
+        strict=True,
     ):
-        assert stats.kstest(draws, law.cdf).statistic < 0.02
-        assert (own.mean(), own.var()) == pytest.approx(law.stats())
-    assert problem.means == pytest.approx([law.mean() for law in problem.laws()])
+        assert stats.kstest(draws, distribution.cdf).statistic < 0.02
+        assert (own.mean(), own.var()) == pytest.approx(distribution.stats())
+    assert problem.means == pytest.approx(
+        [distribution.mean() for distribution in problem.distributions()]
+    )
 
 
 @settings(max_examples=8)
@@ -98,14 +103,14 @@ def test_finite_variance_contains_the_sub_gaussian_class_and_not_the_reverse():
         assert problem.has_variance_at_most(4)
         assert not problem.has_variance_at_most(3.9)
     assert heavy.sigma == math.inf
-    for law in heavy.laws()[:4]:
-        assert not problem_of("StochasticBandit", distributions=[law]).is_sub_gaussian(6)
+    for distribution in heavy.distributions()[:4]:
+        assert not problem_of("StochasticBandit", distributions=[distribution]).is_sub_gaussian(6)
     # A 2-sub-Gaussian arm strays this far with a chance of at most 2·exp(-18).
     assert (np.abs(rewards_of(heavy) - heavy.means) > 12).any(axis=0).all()
 
 
 @pytest.mark.parametrize(
-    ("law", "classes"),
+    ("distribution", "classes"),
     [
         (stats.bernoulli(0.3), {"bernoulli", "bounded", "variance", "sub-gaussian"}),
         (stats.uniform(0, 1), {"uniform", "bounded", "variance", "sub-gaussian"}),
@@ -120,8 +125,8 @@ def test_finite_variance_contains_the_sub_gaussian_class_and_not_the_reverse():
         (stats.t(2), set()),
     ],
 )
-def test_a_teacher_can_ask_which_classes_hold_an_instance(law, classes):
-    problem = problem_of("StochasticBandit", distributions=[law])
+def test_a_teacher_can_ask_which_classes_hold_an_instance(distribution, classes):
+    problem = problem_of("StochasticBandit", distributions=[distribution])
     answers = {
         "bernoulli": problem.is_bernoulli(),
         "uniform": problem.is_uniform(),
