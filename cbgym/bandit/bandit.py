@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cbgym.agent.archive import write_archive
-from cbgym.bandit.choosing import as_it_is, learner_for, unpack_learner
-from cbgym.bandit.core import BanditCore, filled
+from cbgym.agent.learned import Arrays
+from cbgym.bandit.choosing import fixed_learner, learner_for, unpack_learner
+from cbgym.bandit.core import BanditCore, non_empty
 from cbgym.bandit.drawing import draw_each, draw_one
 from cbgym.bandit.fixed import FixedLearner
 from cbgym.bandit.inputs import (
@@ -19,10 +20,10 @@ from cbgym.bandit.inputs import (
     checked_rows,
     read_user,
 )
-from cbgym.bandit.learner import Arrays, Learner, User
+from cbgym.bandit.learner import Learner, User
 from cbgym.bandit.offer import Arm, Name, Offer, listed_names
 from cbgym.bandit.packing import FORMAT, pack_bandit, unpack_catalogue, unpack_seen
-from cbgym.bandit.seen import lacking
+from cbgym.bandit.seen import missing_columns
 from cbgym.base.arguments import positive, whole
 from cbgym.base.arrays import Floats
 from cbgym.base.files import atomic
@@ -82,7 +83,7 @@ class Bandit(BanditCore):
     def wrap(cls, agent: Any, arms: Any = None, features: Sequence[str] | None = None) -> Self:
         """A bandit that keeps this very agent, with its arms and context, even if it is new."""
         bandit, names = cls(seed=0), [] if arms is None else listed_names(arms)
-        bandit._start(as_it_is(agent, names, features), [Arm.of(name, []) for name in names])
+        bandit._start(fixed_learner(agent, names, features), [Arm.of(name, []) for name in names])
         return bandit
 
     @property
@@ -104,7 +105,7 @@ class Bandit(BanditCore):
 
     def missing(self, context: Any) -> list[str]:
         """Those of `columns` that this user lacks."""
-        return lacking(self.columns, flatten_row(context) + false_features(context))
+        return missing_columns(self.columns, flatten_row(context) + false_features(context))
 
     def rounds_with(self, category: str) -> int:
         """How many of the rounds that it learned from had a category such as `"plan=pro"`."""
@@ -148,7 +149,7 @@ class Bandit(BanditCore):
         """The arm that it believes best for one user, with no exploration. Nothing changes."""
         user = read_user(context)
         with self._lock:
-            offer = filled(self.offer(arms))
+            offer = non_empty(self.offer(arms))
             return offer.arm(int(self._learner.point_estimates(user, offer).argmax())).name
 
     def update(
@@ -253,15 +254,15 @@ class Bandit(BanditCore):
         user, choices = read_user(context), []
         with self._lock:
             offer, new = self._catalogue.read(arms)
-            if k > len(filled(offer)):
+            if k > len(non_empty(offer)):
                 raise ValueError(f"{k} different arms cannot be chosen from {len(offer)}")
             if new:
                 self._add(new)
             if k == 1:
-                return [self._draw(user, offer, self._learner.weigh(user, offer)[0])[1]]
-            weigh, left = self._learner.weigher(user, offer), np.arange(len(offer))
+                return [self._draw(user, offer, self._learner.score_offer(user, offer)[0])[1]]
+            score_offer, left = self._learner.slot_scorer(user, offer), np.arange(len(offer))
             for _ in range(k):
-                row, choice = self._draw(user, offer[left], weigh(left)[0])
+                row, choice = self._draw(user, offer[left], score_offer(left)[0])
                 choices.append(choice)
                 left = left[left != left[row]]
         return choices
@@ -276,7 +277,7 @@ class Bandit(BanditCore):
         rows, probabilities = np.empty(len(users), np.int64), np.empty(len(users))
         with self._lock:
             offer, new = self._catalogue.read(arms)
-            step = max(64, _CELLS // len(filled(offer)))
+            step = max(64, _CELLS // len(non_empty(offer)))
             self._add(new)
             for first in range(0, len(users), step):
                 block = slice(first, first + step)

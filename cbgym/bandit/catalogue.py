@@ -2,7 +2,7 @@
 
 import operator
 import zlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -49,7 +49,7 @@ class Catalogue:
         else:
             return self._select(listed_names(arms)), []
         names = [str(arm.name) for arm in offer.arms]
-        _refuse_repeats(names)
+        refuse_repeats(names)
         known = self.arms.get
         return offer, [
             arm for name, arm in zip(names, offer.arms, strict=True) if known(name) is not arm
@@ -60,7 +60,7 @@ class Catalogue:
         if isinstance(arms, Mapping | Offer) or is_table(arms):
             return self.read(arms)[1]
         names = listed_names(arms)
-        _refuse_repeats(list(map(str, names)))
+        refuse_repeats(list(map(str, names)))
         new = [name for name in names if str(name) not in self.arms]
         return [self.removed.get(str(name)) or Arm.of(name, []) for name in new]
 
@@ -145,7 +145,7 @@ class Catalogue:
 
     def _select(self, names: list[Name]) -> Offer:
         arms = list(map(self._known, names))
-        _refuse_repeats(keys := list(map(str, names)))
+        refuse_repeats(keys := list(map(str, names)))
         if self._all is None and len(arms) < len(self.arms) / 4:  # encoding all would cost more
             return Offer.join(arms)
         whole = self.all()
@@ -153,11 +153,10 @@ class Catalogue:
         return whole[np.fromiter(map(self._places.__getitem__, keys), np.int64)]
 
 
-def _refuse_repeats(names: list[str]) -> None:
+def refuse_repeats(names: list[str], verb: str = "given") -> None:
     if len(set(names)) < len(names):
-        ordered = sorted(names)
-        again = next(a for a, b in zip(ordered, ordered[1:], strict=False) if a == b)  # noqa: RUF007
-        raise ValueError(f"the arm {again!r} is given twice")
+        [(again, _)] = Counter(names).most_common(1)
+        raise ValueError(f"the arm {again!r} is {verb} twice")
 
 
 def _frozen(value: Any) -> Any:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from cbgym.agent.agent import Agent
-from cbgym.agent.learned import learned_arrays
+from cbgym.agent.learned import Arrays, learned_arrays
 from cbgym.agent.names import find_agent
 from cbgym.agent.storage import unpack_agent
 from cbgym.bandit.default import DefaultLearner
 from cbgym.bandit.fixed import FixedLearner, HashedLearner
 from cbgym.bandit.growing import GrowingLearner
-from cbgym.bandit.learner import Arrays, Learner
+from cbgym.bandit.learner import Learner
 from cbgym.bandit.offer import Name
 from cbgym.spaces import HashedSpace
 
@@ -25,13 +25,14 @@ def learner_for(
     """The learner for None, an agent's name, a class or an instance."""
     is_instance = hasattr(agent, "act") and not isinstance(agent, type)
     if is_instance and (features is not None or not _is_new(agent)):
-        return as_it_is(agent, names, features)
+        return fixed_learner(agent, names, features)
     if features is not None:
         raise ValueError("features= lists the entries of an agent's context; pass that agent too")
     if agent is None:
         return DefaultLearner()
     if is_instance:
-        return _growing(agent, agent.arguments.get("seed") or seed)
+        own = agent.arguments.get("seed")
+        return _growing(agent, seed if own is None else own)
     if not (isinstance(agent, str) or callable(agent)):
         raise ValueError(
             f"agent must be a name such as 'linucb', a class or an agent, not {agent!r}"
@@ -43,7 +44,7 @@ def learner_for(
     return GrowingLearner.start(factory, seed, len(names))
 
 
-def as_it_is(agent: Any, names: Sequence[Name], features: Sequence[str] | None) -> Learner:
+def fixed_learner(agent: Any, names: Sequence[Name], features: Sequence[str] | None) -> Learner:
     """The learner that keeps this very agent, with its arms and its kind of context."""
     if isinstance(getattr(agent, "observation_space", None), HashedSpace):
         if features is not None or agent.arms is not None:

@@ -12,10 +12,10 @@ from cbgym.bandit.inputs import (
     checked_rows,
     read_user,
 )
-from cbgym.bandit.learner import Learner, Weigher
+from cbgym.bandit.learner import Learner, SlotScorer
 from cbgym.bandit.offer import Offer
-from cbgym.bandit.order import unsorted
-from cbgym.bandit.seen import Seen
+from cbgym.bandit.order import shuffled_if_sorted
+from cbgym.bandit.seen import FeatureCounts
 from cbgym.base.arrays import Floats
 from cbgym.features.rows import Rows
 
@@ -30,7 +30,7 @@ class BanditCore:
     _learner: Learner
 
     def __init__(self) -> None:
-        self._catalogue, self._seen, self._lock = Catalogue(), Seen(), threading.RLock()
+        self._catalogue, self._seen, self._lock = Catalogue(), FeatureCounts(), threading.RLock()
 
     def offer(self, arms: Any = None) -> Offer:
         """All arms, or those given as to `decide`, as an `Offer`. No arm is added."""
@@ -43,17 +43,17 @@ class BanditCore:
         with self._lock:
             return Offer.join(list(map(self._catalogue.completed, offer.arms)))
 
-    def weigh(self, context: Any, offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, context: Any, offer: Offer) -> tuple[Floats, Floats]:
         """The distribution over an offer that `decide` draws from, and each arm's score."""
         user = read_user(context)
         with self._lock:
-            return self._learner.weigh(user, filled(offer))
+            return self._learner.score_offer(user, non_empty(offer))
 
-    def weigher(self, context: Any, offer: Offer) -> Weigher:
-        """`weigh` for any rows of the offer, to fill a list. Nothing may be learned meanwhile."""
+    def slot_scorer(self, context: Any, offer: Offer) -> SlotScorer:
+        """`score_offer` for any of the offer's rows, to fill a list, until it next learns."""
         user = read_user(context)
         with self._lock:
-            return self._learner.weigher(user, filled(offer))
+            return self._learner.slot_scorer(user, non_empty(offer))
 
     def distributions(
         self, users: Any, offer: Offer, starts: Any = None, rows: Any = None
@@ -95,7 +95,7 @@ class BanditCore:
             self.check_reward(outcomes.rewards.min())
             self.check_reward(outcomes.rewards.max())
             if not in_order and self._learner.agent is None:
-                users, outcomes = unsorted(users, outcomes)
+                users, outcomes = shuffled_if_sorted(users, outcomes)
             with self._lock:
                 self._learner.learn(users, offer, outcomes)
                 self._seen.add_rows(users)
@@ -109,9 +109,9 @@ class BanditCore:
     def _weigh_many(
         self, users: Rows, offer: Offer, starts: Any, rows: Any, positions: Any
     ) -> Floats:
-        starts, rows = checked_offers(starts, rows, len(users), len(filled(offer)))
+        starts, rows = checked_offers(starts, rows, len(users), len(non_empty(offer)))
         with self._lock:
-            flat = self._learner.weigh_many(users, offer, starts, rows, positions)
+            flat = self._learner.score_rounds(users, offer, starts, rows, positions)
         return flat.reshape(len(users), len(offer)) if starts is None else flat
 
     def __getstate__(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class BanditCore:
         vars(self).update(state, _lock=threading.RLock())
 
 
-def filled(offer: Offer) -> Offer:
+def non_empty(offer: Offer) -> Offer:
     """The offer, if it has an arm."""
     if not len(offer):
         raise ValueError("there is no arm to choose; add some with add_arms, or pass arms=")

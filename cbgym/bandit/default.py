@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cbgym.agent.learned import Arrays
 from cbgym.agents.named.priors import estimate_priors  # type: ignore[import-not-found]
 from cbgym.agents.named.sparse_logistic import (  # type: ignore[import-not-found]
     PRECISION,
@@ -16,7 +17,7 @@ from cbgym.agents.named.sparse_logistic import (  # type: ignore[import-not-foun
 )
 from cbgym.bandit import scoring
 from cbgym.bandit.explanation import explain_weights
-from cbgym.bandit.learner import Arrays, Outcomes, User, Weigher
+from cbgym.bandit.learner import Outcomes, SlotScorer, User
 from cbgym.bandit.learning import Learning, learn, review, room_needed
 from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arguments import number, whole
@@ -59,28 +60,28 @@ class DefaultLearner:
     def columns(self, seen: list[str]) -> list[str]:
         return seen
 
-    def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         entries, arms = np.frombuffer(user.hashed, ENTRY), self._encode(offer.whole)
         self._make_space(len(entries))
         round, out = np.array([[0, len(entries), 0, len(offer.places), -1]]), np.empty(len(offer))
-        self._call(scoring.weigh, round, entries, arms, offer.places, out)
+        self._call(scoring.score_rounds, round, entries, arms, offer.places, out)
         return out, arms.scores[0, : len(out)].copy()
 
-    def weigher(self, user: User, offer: Offer) -> Weigher:
-        self.weigh(user, offer)
+    def slot_scorer(self, user: User, offer: Offer) -> SlotScorer:
+        self.score_offer(user, offer)
         scores = self._encode(offer.whole).scores[:, : len(offer)].copy()
 
-        def weigh(rows: Ints) -> tuple[Floats, Floats]:
+        def score_offer(rows: Ints) -> tuple[Floats, Floats]:
             chosen, out = scores.take(rows, axis=1), np.empty(len(rows))
             self._call(scoring.share, chosen, len(rows), out)
             return out, chosen[0]
 
-        return weigh
+        return score_offer
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
-        return self.weigh(user, offer)[1]
+        return self.score_offer(user, offer)[1]
 
-    def weigh_many(
+    def score_rounds(
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         hashed, arms = self._hash(users), self._encode(offer.whole)
@@ -97,7 +98,7 @@ class DefaultLearner:
             memo = np.zeros((min(n_terms, 2 + _MEMO_CELLS // len(offer)), 2 * len(offer) + 1))
             arms = arms._replace(memo=memo)
         out = np.empty(len(users) * len(offer) if starts is None else len(rows))
-        self._call(scoring.weigh, rounds.T, hashed.entries, arms, rows, out)
+        self._call(scoring.score_rounds, rounds.T, hashed.entries, arms, rows, out)
         return out
 
     def update(

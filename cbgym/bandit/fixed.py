@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbgym.bandit.learner import Arrays, User
+from cbgym.agent.learned import Arrays
+from cbgym.bandit.learner import User
 from cbgym.bandit.numbered import NumberedLearner, each_user
 from cbgym.bandit.offer import Arm, Name, Offer
 from cbgym.base.arrays import Bools, Floats, Ints
@@ -113,20 +114,20 @@ class HashedLearner(NumberedLearner):
     def columns(self, seen: list[str]) -> list[str]:
         return seen
 
-    def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         x, mask = self._pack(user, offer.arms), np.arange(self._space.slots) < len(offer)
         return self.distribution(x, mask)[mask], self.agent.scores(x)[mask]
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
-        return self.weigh(user, offer)[1]
+        return self.score_offer(user, offer)[1]
 
-    def weigh_many(
+    def score_rounds(
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         parts = [np.empty(0)]
         for i, user in enumerate(each_user(users)):
             available = offer if starts is None else offer[rows[starts[i] : starts[i + 1]]]
-            parts.append(self.weigh(user, available)[positions is not None])
+            parts.append(self.score_offer(user, available)[positions is not None])
         return np.concatenate(parts)
 
     def check(self, user: User, arm: Arm, probability: float | None) -> None:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from cbgym.bandit.learner import Arrays, User
+from cbgym.agent.learned import Arrays
+from cbgym.bandit.learner import User
 from cbgym.bandit.numbered import NumberedLearner, Round
 from cbgym.bandit.offer import Arm
 from cbgym.base.arguments import takes

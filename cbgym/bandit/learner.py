@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
-from numpy.typing import NDArray
 
+from cbgym.agent.learned import Arrays
 from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arrays import Floats, Ints
 from cbgym.features.named import Features
 from cbgym.features.rows import Rows
 
-Arrays = dict[str, NDArray[Any]]
-Weigher = Callable[[Ints], tuple[Floats, Floats]]
+SlotScorer = Callable[[Ints], tuple[Floats, Floats]]
 
 
 class User(NamedTuple):
@@ -52,16 +51,16 @@ class Learner(Protocol):
     def columns(self, seen: list[str]) -> list[str]:
         """The context's columns that it relies on, given those that it has usually seen."""
 
-    def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         """Each arm's probability, and its score."""
 
-    def weigher(self, user: User, offer: Offer) -> Weigher:
-        """`weigh` for any rows of the offer, as the slots of a list need, until it next learns."""
+    def slot_scorer(self, user: User, offer: Offer) -> SlotScorer:
+        """`score_offer` for any of the offer's rows, to fill a list, until it next learns."""
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         """How good it believes each arm to be, with no bonus for exploring."""
 
-    def weigh_many(
+    def score_rounds(
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         """Each round's distribution or, given `positions`, its expected rewards, end to end."""

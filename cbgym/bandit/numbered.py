@@ -11,8 +11,9 @@ import pandas as pd
 
 from cbgym.agent.adapter import Adapter
 from cbgym.agent.agent import Agent
+from cbgym.agent.learned import Arrays
 from cbgym.agent.packing import pack_agent
-from cbgym.bandit.learner import Arrays, Outcomes, User, Weigher
+from cbgym.bandit.learner import Outcomes, SlotScorer, User
 from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arguments import number
 from cbgym.base.arrays import Bools, Floats, Ints
@@ -75,23 +76,23 @@ class NumberedLearner:
         reward = number("reward", reward)
         return float(getattr(self.agent, "check_reward", float)(reward))
 
-    def weigh(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         places, x = self._places(offer), self.context(user)
         shares = self._shares([x], places)[0]
         if not hasattr(self.agent, "scores"):
             return shares, shares
         return shares, np.append(self.agent.scores(x), -np.inf)[places]
 
-    def weigher(self, user: User, offer: Offer) -> Weigher:
-        return lambda rows: self.weigh(user, offer[rows])
+    def slot_scorer(self, user: User, offer: Offer) -> SlotScorer:
+        return lambda rows: self.score_offer(user, offer[rows])
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         if not hasattr(self.agent, "point_estimates"):
-            return self.weigh(user, offer)[1]
+            return self.score_offer(user, offer)[1]
         estimates = np.append(self.agent.point_estimates(self.context(user)), -np.inf)
         return estimates[self._places(offer)]
 
-    def weigh_many(
+    def score_rounds(
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         places, parts = self._places(offer), [np.empty(0)]

@@ -16,7 +16,7 @@ _SAMPLE = 128  # evenly spaced rows. So many values are never in order by chance
 _FEW = 8  # rows that differ from the usual value; fewer may well all come first or last
 
 
-def unsorted(users: Rows, outcomes: Outcomes) -> tuple[Rows, Outcomes]:
+def shuffled_if_sorted(users: Rows, outcomes: Outcomes) -> tuple[Rows, Outcomes]:
     """The rounds in a fixed random order if they are sorted, and otherwise as they are."""
     if len(users) < _SAMPLE:
         return users, outcomes

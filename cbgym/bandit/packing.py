@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from cbgym.agent.learned import Arrays
 from cbgym.bandit.catalogue import Catalogue
-from cbgym.bandit.learner import Arrays, Learner
+from cbgym.bandit.learner import Learner
 from cbgym.bandit.offer import Arm, Offer
-from cbgym.bandit.seen import Seen
+from cbgym.bandit.seen import FeatureCounts
 from cbgym.features.rows import Rows
 
 FORMAT = 1
 
 
 def pack_bandit(
-    learner: Learner, catalogue: Catalogue, seen: Seen, rng: np.random.Generator, trained: Any
+    learner: Learner,
+    catalogue: Catalogue,
+    seen: FeatureCounts,
+    rng: np.random.Generator,
+    trained: Any,
 ) -> tuple[dict[str, Any], Arrays]:
     described, own = learner.pack()
     arrays = {f"learner/{name}": array for name, array in own.items()}
@@ -56,8 +61,8 @@ def unpack_catalogue(header: dict[str, Any], arrays: Arrays) -> Catalogue:
     return catalogue
 
 
-def unpack_seen(header: dict[str, Any]) -> Seen:
-    seen, saved = Seen(), header["seen"]
+def unpack_seen(header: dict[str, Any]) -> FeatureCounts:
+    seen, saved = FeatureCounts(), header["seen"]
     seen.rounds = int(saved["rounds"])
     seen.names, seen.columns = Counter(saved["names"]), Counter(saved["columns"])
     return seen

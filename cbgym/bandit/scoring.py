@@ -153,7 +153,7 @@ def share(learning: Learning, scores: Floats, n_arms: int, out: Floats) -> None:
 
 
 @compiled
-def weigh(
+def score_rounds(
     learning: Learning,
     rounds: Ints,
     users: Entries,

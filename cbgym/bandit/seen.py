@@ -7,14 +7,14 @@ import numpy as np
 
 from cbgym.features.named import Features, column_of
 from cbgym.features.rows import Rows
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.features.terms import exact_key
 
 MAX_NAMES = 100_000
 _column = functools.lru_cache(1 << 14)(column_of)
 
 
-class Seen:
+class FeatureCounts:
     """How many rounds had each feature, and each column. The rarest are dropped when many."""
 
     def __init__(self) -> None:
@@ -62,10 +62,10 @@ class Seen:
         self.columns = Counter(dict(self.columns.most_common(MAX_NAMES // 2)))
 
 
-def lacking(columns: list[str], features: Features) -> list[str]:
+def missing_columns(columns: list[str], features: Features) -> list[str]:
     """Those of these columns that the features do not have, in any letter case."""
     present = {_column(name) for name, _ in features}
     if present.issuperset(columns):
         return []
-    present = {plain(x) for name, _ in features for x in (_column(name), name.partition("=")[0])}
-    return [column for column in columns if plain(column) not in present]
+    present = {name_key(x) for name, _ in features for x in (_column(name), name.partition("=")[0])}
+    return [column for column in columns if name_key(column) not in present]

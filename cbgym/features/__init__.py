@@ -5,7 +5,7 @@ from cbgym.features.examples import read_examples
 from cbgym.features.labels import encode_labels
 from cbgym.features.packed import Packed
 from cbgym.features.tables.columns import find_column, match_column
-from cbgym.features.tables.errors import TableError, cell_error
+from cbgym.features.tables.messages import TableError, cell_error
 from cbgym.features.tables.numbers import to_numbers
 from cbgym.features.tables.reader import Source, read_table
 

@@ -13,13 +13,13 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from cbgym.base.arrays import Ints, Singles
 from cbgym.features.encodings import CODE_NAME, Category, Date, Number
 from cbgym.features.packed import Packed
-from cbgym.features.tables.columns import find_column, plain
-from cbgym.features.tables.errors import TableError
+from cbgym.features.rows import BLOCK_ROWS
+from cbgym.features.tables.columns import find_column, name_key
 from cbgym.features.tables.kinds import interpret
+from cbgym.features.tables.messages import TableError
 
 FORMAT_VERSION = 1
 MAX_CELLS = 1 << 31
-_BLOCK_ROWS = 8192  # few enough to stay in the processor's cache while each column is written
 _KINDS = {"Number": Number, "Date": Date, "Category": Category}
 
 
@@ -70,8 +70,10 @@ class Encoder:
         if isinstance(rows, pd.DataFrame):
             _check_size(len(rows), len(self.names))
             return self.pack(rows).unpack()
-        respelled = {plain(key): rows[key] for key in sorted(rows.keys() - self.columns, key=str)}
-        cells = [rows[key] if key in rows else respelled.get(plain(key)) for key in self.columns]
+        respelled = {
+            name_key(key): rows[key] for key in sorted(rows.keys() - self.columns, key=str)
+        }
+        cells = [rows[key] if key in rows else respelled.get(name_key(key)) for key in self.columns]
         columns = [part.read_cell(cell) for part, cell in zip(self._parts, cells, strict=True)]
         return self._assemble(columns, 1).unpack().ravel()
 
@@ -85,8 +87,8 @@ class Encoder:
         _check_size(n, edges[split])
         dense = np.empty((n, edges[split]), np.float32)
         places = np.empty((n, len(self._categories)), np.int16)
-        for start in range(0, n, _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
+        for start in range(0, n, BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
             for i, part in enumerate(self._numbers):
                 part.write(columns[i][block], dense[block, edges[i] : edges[i + 1]])
             for i, column in enumerate(columns[split:]):
@@ -131,4 +133,4 @@ def _fit(column: pd.Series, outcomes: Ints | None) -> Number | Category | None:
 
 def natural_order(name: Hashable) -> tuple[str, str]:
     """Sorts `x2` before `x10`, in any letter case."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), plain(name)), str(name)
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name_key(name)), str(name)

@@ -12,9 +12,9 @@ from pandas.api.types import is_integer_dtype
 from cbgym.base.arrays import Floats, Ints, Singles
 from cbgym.features.tables.columns import ID_NAME
 from cbgym.features.tables.dates import to_dates
-from cbgym.features.tables.errors import cell_error
+from cbgym.features.tables.messages import TOO_LARGE, cell_error
 from cbgym.features.tables.numbers import to_numbers
-from cbgym.features.tables.text import distinct, fold, sample, spell
+from cbgym.features.tables.text import cell_text, distinct, fold, sample
 
 LIMIT = 10.0
 MAX_CATEGORIES = 64
@@ -63,7 +63,7 @@ class Number:
             return column.to_numpy()  # a float copy of every column would double the memory
         values = to_numbers(column)
         if (huge := (values > _HUGE) | (values < -_HUGE)).any():
-            raise cell_error(column, huge, "is too large for a feature; correct or clear the cell")
+            raise cell_error(column, huge, TOO_LARGE)
         return values
 
     def read_cell(self, cell: object) -> Floats:
@@ -148,7 +148,7 @@ class Category:
         return np.array([self._place(word) for word in words.tolist()], np.int16).take(codes)
 
     def read_cell(self, cell: object) -> NDArray[np.int16]:
-        return np.array([self._place(spell(cell))], np.int16)
+        return np.array([self._place(cell_text(cell))], np.int16)
 
     def _place(self, word: str) -> int:
         return self._places.get(fold(word), -1)

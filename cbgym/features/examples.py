@@ -13,9 +13,14 @@ from cbgym.base.arrays import Floats, Ints
 from cbgym.features.encoder import Encoder
 from cbgym.features.labels import encode_labels
 from cbgym.features.packed import Packed
-from cbgym.features.tables.account import left_out, some, without_features
 from cbgym.features.tables.columns import Columns, find_column, is_id, listed, match_column
-from cbgym.features.tables.errors import TableError, cell_error
+from cbgym.features.tables.messages import (
+    TableError,
+    cell_error,
+    first_few,
+    left_out,
+    without_features,
+)
 from cbgym.features.tables.numbers import to_finite
 from cbgym.features.tables.reader import Source, read_table
 from cbgym.features.tables.text import distinct, matches
@@ -89,7 +94,9 @@ def read_rewards(source: Source, rewards: Columns, text: Columns = (), **options
         outcomes = np.column_stack([to_finite(table[name]) for name in names])
     except TableError as error:
         raise TableError(f"{error}{hint}") from None
-    return _encode(table.drop(columns=names), outcomes, names, text, [f"arms: {some(names, 30)}"])
+    return _encode(
+        table.drop(columns=names), outcomes, names, text, [f"arms: {first_few(names, 30)}"]
+    )
 
 
 def is_libsvm(path: Path) -> bool:
@@ -139,7 +146,7 @@ def _encode(
     table = table.drop(columns=ids)
     encoder = Encoder.fit(table, outcomes if outcomes.ndim == 1 else outcomes.argmax(axis=1))
     notes += without_features(table.columns, encoder.columns)
-    notes.append(f"context: {some(encoder.columns) or 'none'}")
+    notes.append(f"context: {first_few(encoder.columns) or 'none'}")
     return Examples(encoder.pack(table), outcomes, arms, encoder, notes)
 
 

@@ -15,7 +15,7 @@ from cbgym.base.arrays import Ints
 from cbgym.features.encodings import CODE_NAME
 from cbgym.features.named import Features, column_of
 from cbgym.features.rows import Rows, spans
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.numbers import TRUTH
 from cbgym.features.tables.text import fold
 
@@ -62,9 +62,9 @@ def parts_of(name: str) -> list[Part]:
     column, is_category, text = name.partition("=")
     if not is_category:
         if CODE_NAME.fullmatch(name):
-            return [Part(name, key_of(plain(name)), name, ID, 1.0)]
-        return [Part(name, key_of(plain(name)), column_of(name), NUMBER, 1.0)]
-    stem, text = plain(column), text.strip()
+            return [Part(name, key_of(name_key(name)), name, ID, 1.0)]
+        return [Part(name, key_of(name_key(name)), column_of(name), NUMBER, 1.0)]
+    stem, text = name_key(column), text.strip()
     if _WHOLE.fullmatch(text):  # a table's reader makes 12 of "12" and of "012"
         return [Part(name, key_of(stem), column, ID, float(text))]
     if (truth := TRUTH.get(text.lower())) is not None:  # and 1 or 0 of "yes" or "no"
@@ -123,7 +123,7 @@ def _pack(part: Part) -> bytes:
 @functools.lru_cache(4096)
 def column_key(column: str) -> int:
     """A column's name as 15 bits. Two columns that get the same key only share a prior."""
-    return key_of(plain(column)) >> 16
+    return key_of(name_key(column)) >> 16
 
 
 def _hash_name(name: str) -> bytes:

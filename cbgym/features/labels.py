@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cbgym.base.arrays import Ints
-from cbgym.features.tables.errors import cell_error
+from cbgym.features.tables.messages import cell_error
 from cbgym.features.tables.text import distinct, fold, matches
 
 MAX_LITERAL = 10_000

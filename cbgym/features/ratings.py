@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cbgym.features.labels import encode_labels
-from cbgym.features.tables.account import left_out, skipped
 from cbgym.features.tables.columns import Column, find_column, listed
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.messages import TableError, left_out, skipped
 from cbgym.features.tables.numbers import to_finite
 from cbgym.features.tables.reader import Source, read_table
 from cbgym.features.tables.unpacking import Content, first_lines, reading

@@ -14,10 +14,10 @@ from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.features.named import LARGEST, Features, flatten, flatten_row
-from cbgym.features.tables.errors import TableError, cell_error
+from cbgym.features.tables.messages import TOO_LARGE, TableError, cell_error
 from cbgym.features.tables.text import is_text
 
-_BLOCK_ROWS = 8192  # few enough to stay in the processor's cache while each column is written
+BLOCK_ROWS = 8192  # few enough to stay in the processor's cache while each column is written
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +68,8 @@ class Rows:
         return list(zip(names, self.values[part].tolist(), strict=True))
 
     def __iter__(self) -> Iterator[Features]:
-        for first in range(0, len(self), _BLOCK_ROWS):
-            part = self.take(slice(first, first + _BLOCK_ROWS))
+        for first in range(0, len(self), BLOCK_ROWS):
+            part = self.take(slice(first, first + BLOCK_ROWS))
             names = map(self.names.__getitem__, part.ids.tolist())
             pairs = list(zip(names, part.values.tolist(), strict=True))
             yield from (pairs[start:end] for start, end in itertools.pairwise(part.starts.tolist()))
@@ -152,8 +152,8 @@ def _from_table(table: pd.DataFrame) -> Rows:
 def _side_by_side(names: list[str], parts: list[Rows], first_ids: list[int], n: int) -> Rows:
     """Columns that each give exactly one feature a row."""
     ids, values = np.empty((n, len(parts)), np.int32), np.empty((n, len(parts)))
-    for start in range(0, n, _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
+    for start in range(0, n, BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
         for i, part in enumerate(parts):
             ids[block, i], values[block, i] = part.ids[block] + first_ids[i], part.values[block]
     return Rows(names, np.arange(n + 1) * len(parts), ids.ravel(), values.ravel())
@@ -168,7 +168,7 @@ def _from_column(column: pd.Series) -> Rows:
     if is_numeric_dtype(column) and not is_bool_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
         if (huge := abs(values) >= LARGEST).any():
-            raise cell_error(column, huge, "is too large for a feature; correct or clear the cell")
+            raise cell_error(column, huge, TOO_LARGE)
         present = ~np.isnan(values)
         return _single([name], present, np.zeros(len(values), np.int32), values)
     if is_datetime64_any_dtype(column):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cbgym.base.arrays import Ints
 from cbgym.features import cell_error
 from cbgym.features.rows import is_table
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.text import distinct
 from cbgym.features.tables.unpacking import MAX_CELLS, reading
 from cbgym.logs.errors import LogError
@@ -42,26 +42,26 @@ def without_lists(
     A column in `menus` that holds lists is replaced by its row numbers. Vectors outside `keep` are
     left alone.
     """
-    lists, is_menu = {}, set(map(plain, menus)).__contains__
+    lists, is_menu = {}, set(map(name_key, menus)).__contains__
     source = source if is_table(source) else _parquet_with_lists(source)
     if not is_table(source):
         return source, {}, {}
     if not isinstance(source, pd.DataFrame):
         arrow = pa.table(source)
         for place, field in enumerate(arrow.schema):
-            if is_menu(plain(field.name)) and pa.types.is_nested(field.type):
-                lists[plain(field.name)] = arrow[place]
+            if is_menu(name_key(field.name)) and pa.types.is_nested(field.type):
+                lists[name_key(field.name)] = arrow[place]
                 arrow = arrow.set_column(place, field.name, pa.array(np.arange(len(arrow))))
         source = arrow.to_pandas()
     table, spread = source, {}
     for name, column in table.select_dtypes(exclude="number").head(1).items():
         if not len(column) or not isinstance(column.iloc[0], _LISTS):
             continue
-        if is_menu(plain(name)):
-            lists[plain(name)] = pa.table({"": _as_lists(table[name])})[0]
+        if is_menu(name_key(name)):
+            lists[name_key(name)] = pa.table({"": _as_lists(table[name])})[0]
             table = table.copy(deep=False)
             table[name] = np.arange(len(table))
-        elif keep is None or plain(name) in map(plain, keep):
+        elif keep is None or name_key(name) in map(name_key, keep):
             try:
                 vectors = np.stack(table[name].tolist()).astype(np.float64)
                 parts = pd.DataFrame(vectors, table.index).add_prefix(f"{name}_")
@@ -71,7 +71,7 @@ def without_lists(
                     "leave it out with context="
                 ) from None
             table = pd.concat([table.drop(columns=name), parts], axis="columns")
-            spread[plain(name)] = list(parts.columns)
+            spread[name_key(name)] = list(parts.columns)
     return table, spread, lists
 
 

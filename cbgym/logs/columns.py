@@ -1,6 +1,6 @@
 """The names that a log's columns have in a table."""
 
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 
 USUAL_NAMES = {
     "action": [
@@ -19,4 +19,4 @@ USUAL_NAMES = {
 COUNT, POSITION = "rounds_represented", "position"
 ARM_PREFIX = "arm."  # of a column that holds a feature of the arm played
 _BOOKKEEPING = ["timestamp", "event_id", "id", "index", "round", COUNT]
-RESERVED = {plain(name) for names in [*USUAL_NAMES.values(), _BOOKKEEPING] for name in names}
+RESERVED = {name_key(name) for names in [*USUAL_NAMES.values(), _BOOKKEEPING] for name in names}

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.features import Encoder
-from cbgym.features.tables.account import left_out, some
-from cbgym.features.tables.columns import is_id, plain
+from cbgym.features.tables.columns import is_id, name_key
+from cbgym.features.tables.messages import first_few, left_out
 from cbgym.logs.arm_features import follows_arm
 from cbgym.logs.arms import Arm
 from cbgym.logs.columns import ARM_PREFIX, POSITION, RESERVED
@@ -37,14 +37,14 @@ def classify_columns(
     """
     example = np.full(len(arms), -1)
     example[actions] = np.arange(len(actions))
-    reserved = [name for name in table.columns if plain(name) in RESERVED]
+    reserved = [name for name in table.columns if name_key(name) in RESERVED]
     table = table.drop(columns=reserved)
     marked = [name for name in table.columns if name.startswith(ARM_PREFIX)]
     arm_columns = [
         name
         for name in table.columns
         if name in marked
-        or (plain(name) != POSITION and follows_arm(table[name], actions, example))
+        or (name_key(name) != POSITION and follows_arm(table[name], actions, example))
     ]
     rest = table.columns.drop(arm_columns)
     firsts = table.iloc[is_first]
@@ -58,20 +58,20 @@ def classify_columns(
         notes += left_out(arm_columns, why)
         arm_columns = []
     elif arm_columns:
-        notes.append(f"features of the arm, since it decides them: {some(arm_columns)}")
+        notes.append(f"features of the arm, since it decides them: {first_few(arm_columns)}")
     played = np.flatnonzero(example >= 0)
     items = (
         table[arm_columns].iloc[example[played]].set_axis(pd.Index(np.array(arms, object)[played]))
     )
     items = items.rename(columns=lambda name: name.removeprefix(ARM_PREFIX))
 
-    doubtful = [name for name in context if plain(name) != POSITION]
+    doubtful = [name for name in context if name_key(name) != POSITION]
     if probabilities is None:
         if doubtful:
             raise LogError(
                 "to estimate propensities, name the columns that were known before each choice "
                 "with context=, or give context=[] for none. A column from after the choice would "
-                f"spoil the estimate, and nothing shows which those are: {some(doubtful, 30)}"
+                f"spoil the estimate, and nothing shows which those are: {first_few(doubtful, 30)}"
             )
         return context, items
     columns: Any = actions, rewards, probabilities, counts
@@ -88,6 +88,8 @@ def describe_context(table: pd.DataFrame, encoder: Encoder | None) -> list[str]:
     constant = [name for name in map(str, unread) if table[name].nunique(dropna=False) < 2]
     notes = left_out(constant, "no feature: constant or empty")
     if sparse := [name for name in unread if name not in constant]:
-        notes.append(f"only a Bandit reads these columns, whose values are rare: {some(sparse)}")
-    used = some(table.columns.drop(constant)) or "none"
+        notes.append(
+            f"only a Bandit reads these columns, whose values are rare: {first_few(sparse)}"
+        )
+    used = first_few(table.columns.drop(constant)) or "none"
     return [*notes, f"context, which must have been known before each choice: {used}"]

@@ -14,7 +14,7 @@ from cbgym.features import Encoder
 from cbgym.features.encoder import MAX_CELLS, natural_order
 from cbgym.features.encodings import LIMIT, Number
 from cbgym.features.rows import Rows, is_table, to_pandas
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.logs.arms import Arm
 from cbgym.logs.columns import POSITION
 from cbgym.logs.errors import LogError, floats, require
@@ -108,7 +108,7 @@ class Contexts:
         if isinstance(self.given, Rows):
             return self.given.take(rounds)
         table = self.columns(rounds)
-        position = [name for name in table.columns if plain(name) == POSITION]
+        position = [name for name in table.columns if name_key(name) == POSITION]
         return Rows.of(table if with_position else table.drop(columns=position))
 
     def columns(self, rounds: Any) -> pd.DataFrame:

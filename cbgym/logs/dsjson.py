@@ -33,7 +33,7 @@ def parse(lines: Iterable[str]) -> SparseLog:
                 rounds.add(number, flatten(event["c"]), 0, chosen, *_outcome(event))
                 continue
             actions = event["c"].get("_multi") or [{}] * len(_list(event, "a"))
-            is_ours = event.get("Writer") == WRITER and isinstance(event["c"].get("U"), dict)
+            is_ours = _written_by_cbgym(event)
             context = event["c"]["U"] if is_ours else event["c"]
             position = _position(context) if is_ours else 0
             if actions != last[0]:
@@ -87,9 +87,13 @@ def _decision(text: str, number: int, rounds: SparseLog) -> dict[str, Any] | Non
     return None
 
 
+def _written_by_cbgym(event: dict[str, Any]) -> bool:
+    return event.get("Writer") == WRITER and isinstance(event["c"].get("U"), dict)
+
+
 def _add_list(rounds: SparseLog, number: int, event: dict[str, Any]) -> None:
     """A multi-slot decision. Its `_outcomes` line up with its `_slots`, and count arms from 0."""
-    is_ours = event.get("Writer") == WRITER and isinstance(event["c"].get("U"), dict)
+    is_ours = _written_by_cbgym(event)
     actions, slots = event["c"].get("_multi"), _list(event["c"], "_slots")
     offers, outcomes = _offers(actions, is_ours), _list(event, "_outcomes")
     if "_label_cost" in event or any("_slot_id" in action for action in actions):

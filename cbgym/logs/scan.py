@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.unpacking import reading
 from cbgym.logs.arm_features import read_items, with_catalogue
 from cbgym.logs.arms import Arm, number_arms
@@ -41,8 +41,8 @@ class LogScan:
             if self._path.is_file() and options.get("header", True):
                 with reading(self._path):
                     about = pq.read_metadata(self._path)
-                names = map(plain, about.schema.names)
-                if not options.get("lists") and plain(USUAL_NAMES["lists"][0]) not in names:
+                names = map(name_key, about.schema.names)
+                if not options.get("lists") and name_key(USUAL_NAMES["lists"][0]) not in names:
                     self.n_rounds = about.num_rows
 
     @property

@@ -18,8 +18,8 @@ from cbgym.features import (
     match_column,
     read_table,
 )
-from cbgym.features.tables.account import some
-from cbgym.features.tables.columns import Columns, listed, plain
+from cbgym.features.tables.columns import Columns, listed, name_key
+from cbgym.features.tables.messages import first_few
 from cbgym.features.tables.numbers import to_finite
 from cbgym.logs.arm_features import read_items, with_catalogue
 from cbgym.logs.arms import Arm, labels_of, number_arms
@@ -124,11 +124,11 @@ def _read_table(
     """The table, the context's columns once vectors are spread out, and any lists of arms."""
     names = None if context is None else listed(context)
     source, vectors, lists = without_lists(source, wanted["available"], names)
-    menus = [name for name in wanted["available"] if plain(name) not in lists]
+    menus = [name for name in wanted["available"] if name_key(name) not in lists]
     text = [*wanted["action"], *menus, *wanted["lists"], POSITION]
     if names is None:
         return read_table(source, text=[*text, "timestamp", "event_id"], **layout), None, lists
-    names = [part for name in names for part in vectors.get(plain(name), [name])]
+    names = [part for name in names for part in vectors.get(name_key(name), [name])]
     keep = [*names, COUNT, *(name for usual in wanted.values() for name in usual)]
     return read_table(source, text=text, keep=keep, **layout), names, lists
 
@@ -137,7 +137,7 @@ def _roles(table: pd.DataFrame, wanted: Mapping[str, list[str]], is_cost: bool) 
     """The column that has each role, if there is one."""
     if (arm := _column(table, "action", wanted)) is None:
         raise LogError(
-            f"there is no column 'action' or 'arm' among {some(table.columns)}; name it with "
+            f"there is no column 'action' or 'arm' among {first_few(table.columns)}; name it with "
             "action=. A table with a reward column for each arm is not a log: run it with "
             "`cbgym run FILE --rewards all`, or as RewardTable-v0"
         )
@@ -175,7 +175,7 @@ def _arms(
     codes, played = encode_labels(table[roles["arm"]])
     menus: Menus | None = None
     if (available := roles.get("available arms")) is not None:
-        menus = read_menus(table[available], lists.get(plain(available)))
+        menus = read_menus(table[available], lists.get(name_key(available)))
     names: list[Any] = [*played, *(menus.names if menus else [])]
     if items is not None and menus is None and arms is None and n_arms is None:
         names = with_catalogue(names, items, len(table), notes)
@@ -227,7 +227,7 @@ def _column(table: pd.DataFrame, role: str, wanted: Mapping[str, list[str]]) -> 
     if wanted[role] != USUAL_NAMES[role]:
         return find_column(table, wanted[role]) if wanted[role] else None
     found = [column for name in wanted[role] if (column := match_column(table, name))]
-    if len(found) > 1 and plain(found[0]) != role:
+    if len(found) > 1 and name_key(found[0]) != role:
         raise LogError(f"any of the columns {found} could be the {role}; choose with {role}=")
     return found[0] if found else None
 

@@ -14,7 +14,7 @@ from cbgym.base.arguments import choice
 from cbgym.base.files import atomic
 from cbgym.base.spreadsheets import write_csv
 from cbgym.features.named import Features
-from cbgym.features.tables.columns import plain
+from cbgym.features.tables.columns import name_key
 from cbgym.logs.arms import Arm
 from cbgym.logs.columns import ARM_PREFIX, COUNT, POSITION, RESERVED, USUAL_NAMES
 from cbgym.logs.offers import Offers
@@ -76,8 +76,8 @@ def to_table(log: LoggedRounds) -> pd.DataFrame:
     if log.slots is not None:
         table[USUAL_NAMES["lists"][0]] = log.lists
     for name, column in log.feature_columns().items():
-        table[f"context.{name}" if plain(name) in RESERVED else str(name)] = column.array
-    if log.positions is not None and plain(POSITION) not in map(plain, table):
+        table[f"context.{name}" if name_key(name) in RESERVED else str(name)] = column.array
+    if log.positions is not None and name_key(POSITION) not in map(name_key, table):
         table[POSITION] = log.positions + 1
     if len(log.arm_rows) == log.n_arms:  # or else the features that change are in the context
         items = pd.DataFrame([_nested(row) for row in log.arm_rows]).iloc[log.played]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cbgym.base.arguments import flag, fraction
 from cbgym.base.arrays import Floats
-from cbgym.features.tables.account import some
+from cbgym.features.tables.messages import first_few
 from cbgym.logs.arms import Arm, places_among
 from cbgym.logs.errors import LogError
 from cbgym.logs.files import read_log
@@ -210,5 +210,5 @@ def _place_of(control: Arm | None, arms: list[Arm]) -> int:
     if (place := int(places_among(arms, [control])[0])) >= 0:
         return place
     if names.count(name := str(control).strip().lower()) != 1:
-        raise ValueError(f"the control {control!r} is not among the arms: {some(arms)}")
+        raise ValueError(f"the control {control!r} is not among the arms: {first_few(arms)}")
     return names.index(name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cbgym.base.arrays import Bools
-from cbgym.features.tables.account import some
+from cbgym.features.tables.messages import first_few
 from cbgym.logs.arms import places_among
 from cbgym.logs.log import Log
 from cbgym.logs.scan import LogScan
@@ -125,7 +125,9 @@ def _unoffered(policy: Any, log: Log) -> list[str]:
     absent = [arms[place] for place in np.flatnonzero(places_among(log.arms, arms) < 0)]
     if not absent:
         return []
-    return [f"the log does not have these arms, so the agent was not offered them: {some(absent)}"]
+    return [
+        f"the log does not have these arms, so the agent was not offered them: {first_few(absent)}"
+    ]
 
 
 def _unseen(policy: Any, log: Log) -> list[str]:
@@ -136,10 +138,10 @@ def _unseen(policy: Any, log: Log) -> list[str]:
     lacking = policy.missing({sample.names[feature]: 1 for feature in np.unique(sample.ids)})
     if lacking == policy.columns:
         raise ValueError(
-            f"the bandit learned from the columns {some(lacking)}, and the log's context has none "
-            "of them; see log.notes"
+            f"the bandit learned from the columns {first_few(lacking)}, and the log's context "
+            "has none of them; see log.notes"
         )
-    return [f"the log lacks columns that the bandit uses: {some(lacking)}"] if lacking else []
+    return [f"the log lacks columns that the bandit uses: {first_few(lacking)}"] if lacking else []
 
 
 def _reads_parts_alike(policy: Any, n: int) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
+from cbgym.bandit.catalogue import refuse_repeats
 from cbgym.bandit.offer import Arm as HashedArm
 from cbgym.bandit.offer import Offer
 from cbgym.features.named import Features, flatten
@@ -78,7 +79,7 @@ class Catalogue:
         ids = [id for id, features in arms if not features and id in known]
         if len(ids) < len(arms):
             return None
-        _check_distinct(ids)
+        refuse_repeats(ids, "offered")
         places = list(map(known.__getitem__, ids))
         stored = pack(list(map(self._items.__getitem__, places)), self._items[-1])
         return Menu(stored, ids, self.whole.offer[places], len(ids) * self._mean_size)
@@ -86,7 +87,7 @@ class Catalogue:
     def _described(self, text: bytes) -> Menu:
         entries = orjson.loads(text)
         arms = [self._known.get(key) or self._read_arm(key) for key in map(orjson.dumps, entries)]
-        _check_distinct(ids := [id for id, _ in entries])
+        refuse_repeats(ids := [id for id, _ in entries], "offered")
         if not self._places.keys().isdisjoint(ids):
             for entry in entries:
                 if entry[0] in self._places:
@@ -112,7 +113,7 @@ Items = dict[str, tuple[int, bytes]]  # by id: whether it was given as a number,
 
 def checked_items(offer: Offer) -> Items:
     ids = [checked_id(arm_id(name), "an arm's id") for name in offer.names]
-    _check_distinct(ids)
+    refuse_repeats(ids, "offered")
     return {
         id: (int(not isinstance(arm.name, str)), to_json(_summed(arm.features)))
         for id, arm in zip(ids, offer.arms, strict=True)
@@ -147,12 +148,3 @@ def _summed(features: Features) -> dict[str, float]:
     for name, value in features:
         totals[name] = totals.get(name, 0.0) + value
     return totals
-
-
-def _check_distinct(ids: list[str]) -> None:
-    if len(set(ids)) < len(ids):
-        seen: set[str] = set()
-        for id in ids:
-            if id in seen:
-                raise ValueError(f"the arm {id!r} is offered twice")
-            seen.add(id)

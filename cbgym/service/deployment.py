@@ -14,7 +14,7 @@ from cbgym.logs.database.schema import select
 from cbgym.service.catalogue import Items, checked_items, offer_of
 from cbgym.service.engine import Engine
 from cbgym.service.models import Model, find_checkpoint, from_bytes, to_bytes
-from cbgym.service.requests import arm_id, offers
+from cbgym.service.requests import arm_entries, arm_id
 
 RECENT = 200  # how many requests a new model's features are looked for in
 _HINT = "deploy it with force if the requests are about to change"
@@ -42,7 +42,7 @@ def prepare(
         if copy.agent is None:
             copy.remove_arms(copy.arms)  # or every checkpoint would hold the catalogue again
     elif arms is not None:
-        copy.arms = tuple(arm_id(arm) for arm, _ in offers(arms))
+        copy.arms = tuple(arm_id(arm) for arm, _ in arm_entries(arms))
     return Model(copy, None if features is None else list(map(str, features)), learning), items
 
 
@@ -55,7 +55,7 @@ def check_against_requests(engine: Engine, model: Model) -> None:
         arms = engine.menus.arms(latest[0][0])
     contexts = [orjson.loads(context) for (context,) in recent]
     try:
-        model.weigh(contexts[0], offer_of(arms))
+        model.score_offer(contexts[0], offer_of(arms))
     except ValueError as error:
         raise ValueError(
             f"it could not have answered the latest request ({error}); "
@@ -70,7 +70,7 @@ def check_against_requests(engine: Engine, model: Model) -> None:
 
 def freeze(engine: Engine, frozen: bool) -> int:
     learner = engine.learner
-    with engine.store.held():
+    with engine.store.locked():
         learner.join()
         learner.follow()
         old = learner.current()

@@ -72,7 +72,7 @@ def _draw_slot(
     n_arms = len(menu.ids)
     left = np.delete(np.arange(n_arms), excluded) if excluded else None
     offer = menu.offer if left is None else menu.offer[left]
-    probabilities, scores = model.weigh(slot.context.features, offer)
+    probabilities, scores = model.score_offer(slot.context.features, offer)
 
     # The arm is drawn from the shares as they are stored, so its logged probability is exact.
     shares = probabilities.astype(np.float32)

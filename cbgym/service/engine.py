@@ -11,9 +11,9 @@ from cbgym.service.checkpoints import DAY
 from cbgym.service.clock import Clock
 from cbgym.service.draws import Draw, draw
 from cbgym.service.errors import StorageError
+from cbgym.service.joining import Answer, RewardJoiner, answered, check_same, new_id
 from cbgym.service.latency import Latency
 from cbgym.service.learner import Learner
-from cbgym.service.ledger import Answer, Ledger, answered, check_same, new_id
 from cbgym.service.removal import prune
 from cbgym.service.requests import Report, Request
 from cbgym.service.stores import Store
@@ -64,7 +64,7 @@ class Engine:
         requests = [call for call in calls if isinstance(call, Request)]
         reports = [call for call in calls if isinstance(call, Report)]
         try:
-            with store.held():
+            with store.locked():
                 drawn = list(map(self._draw, requests))  # while other servers may write
                 with store.writing():
                     if requests and self.refresh_catalogue():
@@ -74,7 +74,7 @@ class Engine:
                     outcomes = []
                     if reports or new_ids:
                         check = self.learner.model.bandit.check_reward
-                        outcomes = Ledger(store, wall, now, check).take(reports, new_ids)
+                        outcomes = RewardJoiner(store, wall, now, check).take(reports, new_ids)
                 store.failure = None
         except StorageError as error:
             return [StorageError(*error.args) for _ in calls]
@@ -98,7 +98,7 @@ class Engine:
             if is_waiting or facts["beat"] - facts["stopped"] <= facts["early_until"]:
                 now = self.clock.read()[1]
         self.learner.follow()
-        with store.held():
+        with store.locked():
             self.refresh_catalogue()
         if store.is_learner:
             if is_waiting:

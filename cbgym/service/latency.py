@@ -27,7 +27,7 @@ class Latency:
     def flush(self, older_than: float = 0.0) -> None:
         if not (self._new or self._totals) or time.monotonic() < self._flushed + older_than:
             return
-        with self._store.held():
+        with self._store.locked():
             for _ in range(len(self._new)):
                 route, status, seconds = self._new.popleft()
                 key = route, status, BOUNDS[bisect.bisect_left(BOUNDS, seconds)]

@@ -17,7 +17,7 @@ from cbgym.service.catalogue import Items, change_catalogue
 from cbgym.service.checkpoints import SMALL, Saved, add_checkpoint, add_version, is_due
 from cbgym.service.clock import Clock
 from cbgym.service.errors import Conflict, StorageError
-from cbgym.service.ledger import close_due
+from cbgym.service.joining import close_due
 from cbgym.service.models import Model, compress, find_checkpoint, to_bytes
 from cbgym.service.stores import Store
 
@@ -47,7 +47,7 @@ class Learner:
 
     def current(self) -> Model:
         """The model, for a caller that holds the store."""
-        if self.model.torn:
+        if self.model.is_interrupted:
             self._load()
         return self.model
 
@@ -80,7 +80,7 @@ class Learner:
     def save(self, when: Literal["due", "closing", "always"] = "due") -> None:
         """Write a checkpoint of what has been learned since the last one."""
         store, every = self._store, self._checkpoint_every
-        with store.held():
+        with store.locked():
             model, erasures = self.current(), self.erasures
             if not model.learning or (new := model.joined - store.facts["saved_joined"]) <= 0:
                 return
@@ -106,7 +106,7 @@ class Learner:
         model.bandit.check_reward(store.facts["default_reward"])
         model.bandit.warm()
         packed = compress(to_bytes(model.agent))
-        with store.held():
+        with store.locked():
             self.save("always")
             with store.writing():
                 if erasures not in (None, store.facts["erasures"]):
@@ -120,7 +120,7 @@ class Learner:
 
     def _learn_slice(self) -> bool:
         """Gives whether the model has been through all final decisions."""
-        with self._store.held() as db:
+        with self._store.locked() as db:
             model, joined = self.current(), self._store.facts["joined"]
             if model.joined < joined:
                 model.catch_up(db, self._menus, min(joined, model.joined + SLICE))
@@ -129,13 +129,13 @@ class Learner:
     def _load(self) -> None:
         """Take the latest checkpoint and the log after it. The old model serves meanwhile."""
         store = self._store
-        with store.held() as db:
+        with store.locked() as db:
             erasures, row = store.facts["erasures"], find_checkpoint(db, "TRUE")
         if row is None:
             raise StorageError(f"{store.name} is damaged: it holds no model")
         model = Model.load(row, self.given)
         while True:
-            with store.held() as db:
+            with store.locked() as db:
                 model.catch_up(db, self._menus, min(store.facts["joined"], model.joined + SLICE))
                 if model.joined >= store.facts["joined"]:
                     self.model, self.erasures = model, erasures

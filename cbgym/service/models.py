@@ -36,7 +36,7 @@ class Model:
         start: This version learns from the decisions after this one.
         joined: The last decision that it has been through.
         updates: How many decisions this version has learned from.
-        torn: Whether learning was interrupted, so that the model must be loaded again.
+        is_interrupted: Whether learning was interrupted, so that the model must be loaded again.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Model:
         self.bandit = agent if isinstance(agent, Bandit) else Bandit.wrap(agent, features=features)
         self.version = self.start = self.joined = self.updates = 0
         self.inherited: list[list[int]] = []
-        self.torn = self._warned = False
+        self.is_interrupted = self._warned = False
         self._lacking: dict[tuple[str, ...], bool] = {}
         self._is_plain = self.bandit.agent is not None
         columns = self.bandit.columns if self._is_plain else ()
@@ -68,11 +68,11 @@ class Model:
         own = [[self.start, self.joined]] if self.learning and self.joined > self.start else []
         return self.inherited + own
 
-    def weigh(self, context: dict[str, Any], offer: Offer) -> tuple[Floats, Floats]:
+    def score_offer(self, context: dict[str, Any], offer: Offer) -> tuple[Floats, Floats]:
         """Each arm's probability and score."""
         if self._is_plain:
             context = self._for_plain_agent(context, [arm[:2] for arm in offer.arms])
-        return self.bandit.weigh(context, offer)
+        return self.bandit.score_offer(context, offer)
 
     def missing(self, context: dict[str, Any]) -> list[str]:
         """The columns that most of its training rounds had, and that this context lacks."""
@@ -99,7 +99,7 @@ class Model:
                 break
             if rounds := [row for row in page if row[1]]:
                 self._learn(rounds, menus)
-            self.joined, self.torn = page[-1][0], False
+            self.joined, self.is_interrupted = page[-1][0], False
         if self.updates != updates:
             self.joined = max(self.joined, joined)
         self._lacking.clear()
@@ -116,7 +116,7 @@ class Model:
         if self._is_plain:
             named = [self._for_plain_agent(named[0], menus.arms(stored[0]))]
         users = Rows.of(named)
-        self.torn = True
+        self.is_interrupted = True
         try:
             self.bandit.learn(
                 users, offer, *map(np.array, (played, rewards, probabilities, positions))

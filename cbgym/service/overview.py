@@ -8,8 +8,8 @@ from cbgym.logs.database.schema import Facts
 from cbgym.offline.sequences import Mean
 
 WINDOW = 1_000_000  # the most decisions that are looked at: the latest final ones
-MOST_ARMS = 20
-MOST_POINTS = 100
+MAX_ARMS = 20
+MAX_POINTS = 100
 _STEPS = 1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400  # in seconds
 
 
@@ -69,14 +69,13 @@ def overview(db: Connection) -> dict[str, Any]:
     found |= {"series": [], "arms": [], "lift": None, "latency": _latency(db)}
     if not n:
         return found
-    step = next((step for step in _STEPS if last - first < step * MOST_POINTS), _STEPS[-1])
+    step = next((step for step in _STEPS if last - first < step * MAX_POINTS), _STEPS[-1])
     found["series"] = db.rows(
         f"SELECT round(time / {step} - 0.499999) * {step}, count(*), avg(reward) {rounds} "
         "GROUP BY 1 ORDER BY 1"
     )
     found["arms"] = db.rows(
-        f"SELECT arm, count(*), avg(reward) {rounds} GROUP BY 1 "
-        f"ORDER BY 2 DESC, 1 LIMIT {MOST_ARMS}"
+        f"SELECT arm, count(*), avg(reward) {rounds} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_ARMS}"
     )
     *sums, heaviest = db.rows(
         "SELECT count(*), sum(r), sum(r * r), sum(w), sum(w * r), sum(w * r * r), sum(w * w), "

@@ -7,7 +7,7 @@ from typing import Any
 
 from cbgym.logs.database.connection import Connection
 from cbgym.service.checkpoints import DAY
-from cbgym.service.ledger import ending
+from cbgym.service.joining import ending
 from cbgym.service.stores import Store
 
 CHUNK = 500  # the most decisions that are removed while callers wait

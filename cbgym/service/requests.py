@@ -85,7 +85,7 @@ def check_slots(ids: list[str]) -> None:
         raise ValueError("two slots have the same id")
 
 
-def offers(arms: Any) -> list[tuple[Any, Any]]:
+def arm_entries(arms: Any) -> list[tuple[Any, Any]]:
     """Pairs of an id and features, from a list of ids, a dict from id to features or a table."""
     if type(arms) is dict or isinstance(arms, Mapping):
         return list(arms.items())

@@ -17,7 +17,7 @@ from cbgym.service.deployment import check_against_requests, freeze, prepare, ro
 from cbgym.service.engine import Engine
 from cbgym.service.errors import StorageError
 from cbgym.service.history import mark_learned, reading
-from cbgym.service.ledger import Answer, Outcome
+from cbgym.service.joining import Answer, Outcome
 from cbgym.service.models import from_bytes, logger, to_bytes
 from cbgym.service.operations import forget_in
 from cbgym.service.queue import Queue
@@ -26,11 +26,11 @@ from cbgym.service.requests import (
     Report,
     Request,
     Slot,
+    arm_entries,
     arm_id,
     checked_arms,
     checked_context,
     checked_id,
-    offers,
 )
 from cbgym.service.status import status
 from cbgym.service.stores import open_store
@@ -182,7 +182,7 @@ class DecisionService:
 
     def remove_arms(self, arms: Iterable[str | int]) -> None:
         """Take arms out of the catalogue. Earlier decisions keep them, and are still learned."""
-        ids = [arm_id(arm) for arm, _ in offers(arms)]
+        ids = [arm_id(arm) for arm, _ in arm_entries(arms)]
         with self._store.writing():
             change_catalogue(self._store, {}, ids)
 
@@ -201,7 +201,7 @@ class DecisionService:
 
     def agent(self) -> Bandit | Agent:
         """A copy of the agent as it is now. The default `Bandit` has the registered arms."""
-        with self._store.held():
+        with self._store.locked():
             model = self.engine.learner.current()
             saved, learned = to_bytes(model.agent), model.learned()
         copy: Bandit | Agent = from_bytes(saved, self.engine.learner.given, "the model")
@@ -291,7 +291,7 @@ class DecisionService:
     def _ask(
         self, context: Features, slots: list[str], arms: Arms | None, id: str | None, deferred: bool
     ) -> list[Decision]:
-        given = None if arms is None else offers(arms)
+        given = None if arms is None else arm_entries(arms)
         pairs, shared = None if given is None else checked_arms(given), checked_context(context)
         own = [arm for arm, _ in pairs[: len(slots)]] if pairs else []  # the caller's own choices
         request = Request(
@@ -311,7 +311,7 @@ class DecisionService:
         failing = False
         while not self._stop.is_set():
             try:
-                self._store.rest(self._stop)
+                self._store.wait_turn(self._stop)
                 self.engine.tick()
                 failing = False
             except Exception as error:

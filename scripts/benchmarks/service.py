@@ -136,7 +136,7 @@ def shop(
             )
             service.engine.batch([Report(each.rows[0].id, [("", 1.0)]) for each in answers[:5]])
             if batch % 10 == 9:
-                with service.engine.store.held():  # so that this thread does the join
+                with service.engine.store.locked():  # so that this thread does the join
                     now, began = now + 6, time.perf_counter()
                     service.join()
                 joining += time.perf_counter() - began

@@ -132,7 +132,9 @@ def test_a_late_reward_is_credited_to_the_features_that_the_arm_had_then():
     bandit = load_agent(io.BytesIO(saved(bandit)))
     for round in waiting:
         bandit.update(*round)
-    assert bandit.weigh({}, Offer.of({"a": {"near": "no"}, "b": {"near": "yes"}}))[0][1] > 0.95
+    assert (
+        bandit.score_offer({}, Offer.of({"a": {"near": "no"}, "b": {"near": "yes"}}))[0][1] > 0.95
+    )
 
 
 def test_numbered_arms_keep_their_names():
@@ -149,7 +151,7 @@ def test_words_of_titles_are_learned():
     for arm, item in titles.items():
         bandit.update({}, arm, "SALE" in item["title"])
     offer = Offer.of({"x": {"title": "A new lamp"}, "y": {"title": "Sale: a new lamp"}})
-    assert bandit.weigh({}, offer)[0][1] > 0.8
+    assert bandit.score_offer({}, offer)[0][1] > 0.8
     assert "title has sale" in bandit.explain()["arm_feature"].head(2).tolist()
 
 
@@ -300,5 +302,5 @@ def test_any_features_and_rewards_give_a_distribution(rounds):
     bandit = Bandit(seed=0)
     for user, item, reward in rounds * 5:
         bandit.update(user, bandit.decide(user, {"x": item, "y": user}).arm, reward)
-        shares = bandit.weigh(user, bandit.offer())[0]
+        shares = bandit.score_offer(user, bandit.offer())[0]
         assert shares.min() > 0 and shares.sum() == pytest.approx(1)

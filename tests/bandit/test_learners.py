@@ -27,6 +27,12 @@ class Counting:
         self.sums[arm] += (reward - 0.5) * context
 
 
+def test_a_new_agents_seed_of_0_is_kept_as_it_grows():
+    bandit = Bandit(agent=LinUCB(Box(-1, 1, (2,)), Discrete(2), seed=0), seed=5)
+    bandit.fit(day({"leeds": "tea", "york": "coffee", "hull": "milk"}, n=30))
+    assert bandit.agent.arguments["seed"] == 0
+
+
 def day(best, n=900):
     """A uniform log in which each city likes one arm."""
     rng, arms = np.random.default_rng(len(best)), sorted(set(best.values()))
@@ -67,7 +73,10 @@ def test_an_agent_that_has_learned_is_kept_with_its_arms_and_encoder(tmp_path):
     Bandit(agent=agent).save(tmp_path / "bandit.npz")
     for bandit in Bandit(agent=agent), load_agent(tmp_path / "bandit.npz"):
         assert bandit.decide({"income": 4e4, "city": "York"}) == ("coffee", 1.0)
-        assert bandit.weigh({"city": "leeds"}, Offer.of(["milk", "tea"]))[0].tolist() == [0, 1]
+        assert bandit.score_offer({"city": "leeds"}, Offer.of(["milk", "tea"]))[0].tolist() == [
+            0,
+            1,
+        ]
         assert bandit.missing({"town": "york", "income": 1}) == ["city"]
         with pytest.raises(ValueError, match="does not know the arm 'milk'"):
             bandit.add_arms(["milk"])
@@ -93,7 +102,7 @@ def test_what_cannot_learn_from_one_reward_is_refused(agent, message):
 def test_a_log_without_the_features_of_arms_keeps_those_that_were_given():
     items = {"tea": {"kind": "leaf"}, "coffee": {"kind": "bean"}, "mint": {"kind": "leaf"}}
     bandit = Bandit(items).fit(day({"leeds": "tea", "york": "coffee"}))
-    assert bandit.weigh({"city": "leeds"}, bandit.offer(["coffee", "mint"]))[0][1] > 0.9
+    assert bandit.score_offer({"city": "leeds"}, bandit.offer(["coffee", "mint"]))[0][1] > 0.9
 
 
 def test_a_logs_encoder_keeps_many_stores_only_if_they_decide_the_best_arm():

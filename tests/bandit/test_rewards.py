@@ -13,7 +13,7 @@ def play(bandit, pay, rounds, seed=0):
     """Each arm's share in the last 500 rounds."""
     rng, users, arms = np.random.default_rng(seed), [{}] * BATCH, []
     for _ in range(rounds // BATCH):
-        shares = bandit.weigh({}, offer := bandit.offer())[0]
+        shares = bandit.score_offer({}, offer := bandit.offer())[0]
         arms.append(rng.choice(len(shares), BATCH, p=shares))
         bandit.learn(users, offer, arms[-1], pay(rng, arms[-1]))
     return np.bincount(np.ravel(arms)[-500:], minlength=len(offer)) / 500
@@ -108,7 +108,12 @@ def test_an_arm_is_not_blamed_for_its_position():
     told, blind = Bandit(["better", "worse"]), Bandit(["better", "worse"])
     told.update(users, arms, clicked, position=position)
     blind.update(users, arms, clicked)
-    assert told.weigh({}, told.offer())[0][0] > 0.9 > 0.1 > blind.weigh({}, blind.offer())[0][0]
+    assert (
+        told.score_offer({}, told.offer())[0][0]
+        > 0.9
+        > 0.1
+        > blind.score_offer({}, blind.offer())[0][0]
+    )
 
 
 def test_a_list_has_different_arms_each_with_its_probability_given_the_slots_before():

@@ -100,7 +100,7 @@ def test_the_winner_is_fitted_to_the_whole_log_and_saved(tmp_path):
     assert "Best: bandit" in output and table.verdict["bandit"] == "better"
     bandit = load_agent("best.npz")
     assert "2,000 rounds" in repr(bandit) and bandit.offer().arms[0].features == [("colour=red", 1)]
-    assert bandit.weigh({"x": 0.8}, bandit.offer())[0][1] > 0.9
+    assert bandit.score_offer({"x": 0.8}, bandit.offer())[0][1] > 0.9
     with pytest.raises(ValueError, match=r"best\.npz exists"):
         CliRunner().invoke(app, ["evaluate", "log.csv", *options], catch_exceptions=False)
 

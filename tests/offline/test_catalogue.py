@@ -75,7 +75,7 @@ def test_every_source_keeps_names_and_the_arms_features(tmp_path, form):
     assert sorted(log.arms[arm] for arm in log.offers.arms_in(3)) == sorted(table["available"][3])
     new = {f"new {kind}": {"kind": kind} for kind in KINDS}
     bandit = Bandit(seed=0).fit(log)
-    assert bandit.weigh({"taste": "game"}, bandit.offer(new))[0].argmax() == 1
+    assert bandit.score_offer({"taste": "game"}, bandit.offer(new))[0].argmax() == 1
 
 
 @pytest.mark.parametrize("estimator", ["dr", "ips", "dm"])
@@ -196,7 +196,7 @@ def test_rounds_that_share_a_user_and_a_menu_get_their_own_probability(trained, 
     weights = []
     for taste, item, _, p, menu in table.itertuples(index=False):
         menu = menu if listed else log.arms
-        shares, _ = trained.weigh({"taste": taste}, trained.offer(menu))
+        shares, _ = trained.score_offer({"taste": taste}, trained.offer(menu))
         weights.append(shares[menu.index(item)] / p)
     found = Evaluator(log, "ips").evidence(trained)
     assert found.weights.values == pytest.approx(weights)

@@ -47,8 +47,8 @@ def test_it_learns_over_a_whole_catalogue_as_a_bandit_would(service, settle, pat
     assert settle(service)["registered_arms"] == 600
     served = service.agent()
     assert served.arms == twin.arms
-    shares = twin.weigh({"plan": "pro"}, twin.offer())[0]
-    assert served.weigh({"plan": "pro"}, served.offer())[0] == pytest.approx(shares)
+    shares = twin.score_offer({"plan": "pro"}, twin.offer())[0]
+    assert served.score_offer({"plan": "pro"}, served.offer())[0] == pytest.approx(shares)
     assert shares[::2].sum() > 0.8
     _, arm, probability = service.decide({"plan": "pro"})
     assert probability == pytest.approx(0.05 / 600 + 0.95 * shares[int(arm[1:])])

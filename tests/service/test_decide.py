@@ -8,12 +8,12 @@ import pytest
 from service_news import trial
 
 import cbgym
-from cbgym.service.requests import Report, Request, Slot, checked_arms, checked_context, offers
+from cbgym.service.requests import Report, Request, Slot, arm_entries, checked_arms, checked_context
 
 
 def request(context, arms):
     return Request(
-        None, checked_arms(offers(arms)), [Slot("", checked_context(context), None)], False
+        None, checked_arms(arm_entries(arms)), [Slot("", checked_context(context), None)], False
     )
 
 

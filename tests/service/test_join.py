@@ -107,7 +107,7 @@ def test_a_jump_of_the_systems_clock_neither_ends_nor_stretches_a_wait(start, mo
 def test_an_outage_does_not_reopen_a_wait_that_was_over(start, monkeypatch):
     service, now = start(clock=None, reward_wait=0.25), time.time() + 100
     monkeypatch.setattr(service.engine.clock, "wall", lambda: now)
-    with service.engine.store.held():  # so that no join makes the decision final
+    with service.engine.store.locked():  # so that no join makes the decision final
         id = service.decide({}, ARMS).id
         for step in (0.3, 60):
             now += step

@@ -53,7 +53,7 @@ def test_an_interrupt_while_learning_teaches_nothing_twice(service, teach, belie
 
     bandit.learn = interrupted
     service.reward(service.decide({"plan": "pro"}, ["tea"]).id, 1)
-    with service.engine.store.held(), pytest.raises(KeyboardInterrupt):
+    with service.engine.store.locked(), pytest.raises(KeyboardInterrupt):
         clock.now += 600
         service.join()
     assert service.status()["updates"] == 5

@@ -29,7 +29,7 @@ def query(path, sql):
 
 
 def test_every_commit_is_synced(service):
-    with service.engine.store.held() as db:
+    with service.engine.store.locked() as db:
         assert db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL: NORMAL would not be
 
 
@@ -41,7 +41,7 @@ def test_concurrent_calls_share_a_commit_and_fail_alone(service, monkeypatch):
         return service.engine.batch(operations)
 
     with ThreadPoolExecutor(8) as pool:
-        with service.engine.store.held() as db:
+        with service.engine.store.locked() as db:
             db.set_trace_callback(statements.append)
             service.decide({}, ["a"], id="taken")
             statements.clear()
@@ -88,7 +88,7 @@ def test_other_files_are_refused_and_left_alone(start, path):
 
 def test_a_full_database_gives_errors_and_no_damage(start, settle, path):
     service, made = start(checkpoint_every=1), []
-    with service.engine.store.held() as db:
+    with service.engine.store.locked() as db:
         db.execute("PRAGMA max_page_count = 1")  # it keeps the pages that it has
     with pytest.raises(StorageError, match="full"):
         while True:
@@ -98,7 +98,7 @@ def test_a_full_database_gives_errors_and_no_damage(start, settle, path):
         service.deploy(cbgym.Bandit(range(3000)), frozen=True)
     status = settle(service)  # no reward could have been stored in that time
     assert (status["waiting"], status["frozen"], status["registered_arms"]) == (len(made), False, 0)
-    with service.engine.store.held() as db:
+    with service.engine.store.locked() as db:
         db.execute("PRAGMA max_page_count = 1000000")
     assert service.reward(made[0].id, 1) == "accepted"
     made.append(service.decide({}, [f"arm {len(made)}", "b"]))
@@ -147,9 +147,9 @@ def test_a_copy_without_its_write_ahead_log_is_refused(
 ):
     monkeypatch.setattr(sqlite, "WAL_SIZE", wal_size)
     teach(service, 100)
-    service.engine.store.rest(service._stop)
+    service.engine.store.wait_turn(service._stop)
     alone, both, vacuumed, closed = (path.with_name(f"{name}.db") for name in "abvc")
-    with service.engine.store.held():
+    with service.engine.store.locked():
         shutil.copy(path, alone)
         for suffix in ("", "-wal"):
             shutil.copy(f"{path}{suffix}", f"{both}{suffix}")

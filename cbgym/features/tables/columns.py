@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype
 
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.messages import TableError
 from cbgym.features.tables.text import sample
 
 Column = str | int  # a name or, in a file with no header, a number from 1
@@ -25,7 +25,7 @@ ID_NAME = re.compile(
 
 
 @functools.lru_cache(4096, typed=True)
-def plain(name: Hashable) -> str:
+def name_key(name: Hashable) -> str:
     """A name without letter case or word breaks: `Item ID`, `item_id` and `itemId` agree."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
@@ -54,7 +54,7 @@ def match_column(table: pd.DataFrame, candidates: Columns) -> str | None:
     for name in listed(candidates):
         if name in table.columns:
             return name
-        matches = [column for column in table.columns if plain(column) == plain(name)]
+        matches = [column for column in table.columns if name_key(column) == name_key(name)]
         if len(matches) > 1:
             raise TableError(f"{name!r} could be any of the columns {matches}; give the exact name")
         if matches:
@@ -71,8 +71,8 @@ def find_column(table: pd.DataFrame, candidates: Columns) -> str:
     names = listed(candidates)
     if (found := match_column(table, names)) is not None:
         return found
-    columns = {plain(column): column for column in table.columns}
-    near = [match for name in names for match in difflib.get_close_matches(plain(name), columns)]
+    columns = {name_key(column): column for column in table.columns}
+    near = [match for name in names for match in difflib.get_close_matches(name_key(name), columns)]
     guess = f" Did you mean {columns[near[0]]!r}?" if near else ""
     shown = ", ".join(map(repr, table.columns[:20])) + (", ..." if table.shape[1] > 20 else "")
     if names[0].isdecimal() and "1" not in table.columns:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from cbgym.features.tables.errors import cell_error
+from cbgym.features.tables.messages import cell_error
 from cbgym.features.tables.text import Codes, distinct, is_missing, matches
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

@@ -13,21 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cbgym.features.tables.errors import TableError
 from cbgym.features.tables.layout import (
     HEAD_ROWS,
     NUMBER,
     SEPARATORS,
-    Found,
     Grid,
-    Top,
+    Header,
+    RawTable,
     count_filled,
     decimal_mark,
-    find_top,
     from_rows,
-    holds,
+    has_any_name,
+    locate_header,
     mixed_separators,
 )
+from cbgym.features.tables.messages import TableError
 from cbgym.features.tables.numbers import UNKNOWN_MARK
 from cbgym.features.tables.text import MISSING
 from cbgym.features.tables.unpacking import Content, check_cells
@@ -36,19 +36,21 @@ _LAST_ROWS = 20
 _DECIMAL_COMMA = re.compile(r"[-+$€£ ]*\d[\d. ]*,\d+(\.0)?[ %$€£]*")  # ".0" if read as a float
 
 
-def read_delimited(path: Path, text: Collection[str], header: bool, decimal: str | None) -> Found:
+def read_delimited(
+    path: Path, text: Collection[str], header: bool, decimal: str | None
+) -> RawTable:
     """The file's table. Columns named in `text` are not parsed as numbers."""
     content = Content(path)
     heads = {separator: _head(content, separator) for separator in SEPARATORS + " "}
     separator = _choose_separator(heads, text if header else ())
-    top = find_top(heads[separator], text, header)
+    top = locate_header(heads[separator], text, header)
     check_cells(content.n_lines * len(top.names))
     decimal = decimal or decimal_mark(heads[separator][top.start :])
     table = _parse_regular(content, separator, heads[separator], top, text, decimal)
     if decimal is None and separator in ";\t":  # the separators of places with a decimal comma
         decimal = UNKNOWN_MARK
     if table is not None:
-        found = Found(table, decimal, top.notes)
+        found = RawTable(table, decimal, top.notes)
     else:
         found = from_rows(_strict_rows(content, separator), top, decimal, separator)
     if separator == "," and len(top.names) > 1:
@@ -108,14 +110,14 @@ def _fit(head: Grid, expected: Collection[str]) -> tuple[bool, float]:
     """Whether a separator shows an expected name, and the share of rows that it splits alike."""
     split = [row for row in head if len(row) > 1]
     alike = max(Counter(map(len, split)).values(), default=0)
-    return any(holds(row, expected) for row in split), alike / max(1, sum(map(bool, head)))
+    return any(has_any_name(row, expected) for row in split), alike / max(1, sum(map(bool, head)))
 
 
 def _parse_regular(
     content: Content,
     separator: str,
     head: Grid,
-    top: Top,
+    top: Header,
     text: Collection[str],
     decimal: str | None,
 ) -> pd.DataFrame | None:
@@ -136,7 +138,7 @@ def _parse_regular(
                 delimiter=separator, newlines_in_values=content.quoted, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={name: pa.string() for name in names if holds([name], text)},
+                column_types={name: pa.string() for name in names if has_any_name([name], text)},
                 null_values=[*spellings, "NaN"],
                 true_values=[],
                 false_values=[],

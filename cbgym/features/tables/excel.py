@@ -7,20 +7,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from cbgym.features.tables.account import some
-from cbgym.features.tables.columns import plain
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.layout import (
     HEAD_ROWS,
-    Found,
     Grid,
+    RawTable,
     count_filled,
     decimal_mark,
-    find_top,
     from_rows,
-    holds,
+    has_any_name,
+    locate_header,
 )
-from cbgym.features.tables.text import spell
+from cbgym.features.tables.messages import TableError, first_few
+from cbgym.features.tables.text import cell_text
 
 MAX_BYTES = 2 << 30
 MAX_CELLS = 1 << 27
@@ -28,7 +27,7 @@ MAX_CELLS = 1 << 27
 
 def read_excel(
     path: Path, text: Collection[str], sheet: str | None, header: bool, decimal: str | None
-) -> Found:
+) -> RawTable:
     """The table on the named sheet, or on the one with a column in `text`."""
     import openpyxl  # pandas.read_excel would turn #DIV/0! into a missing cell
 
@@ -43,10 +42,12 @@ def read_excel(
             with closing(openpyxl.load_workbook(path, read_only=True)) as formulas:
                 _refuse_uncomputed(book[title], formulas[title])
     width = max(map(len, grid), default=0)
-    top = find_top([[*row, *[""] * (width - len(row))] for row in grid[:HEAD_ROWS]], text, header)
+    top = locate_header(
+        [[*row, *[""] * (width - len(row))] for row in grid[:HEAD_ROWS]], text, header
+    )
     found = from_rows(grid, top, decimal or decimal_mark(grid[top.start :]))
     if others := [name for name, head in heads.items() if name != title and any(head)]:
-        found.notes.append(f"read the sheet {title}, and not {some(others)}")
+        found.notes.append(f"read the sheet {title}, and not {first_few(others)}")
     return found
 
 
@@ -54,7 +55,7 @@ def _grid(page: Any, rows: int | None = None) -> Grid:
     page.reset_dimensions()  # some programs write a wrong size, which would cut the table short
     grid, width = [], 1
     for row in page.iter_rows(max_row=rows, values_only=True):
-        grid.append(list(map(spell, row)))
+        grid.append(list(map(cell_text, row)))
         if len(grid) * (width := max(width, len(row))) > MAX_CELLS:
             raise TableError(f"a sheet spans over {MAX_CELLS:,} cells; use CSV or Parquet")
     return grid
@@ -75,13 +76,13 @@ def _refuse_uncomputed(values: Any, formulas: Any) -> None:
 
 def _choose_sheet(heads: dict[str, Grid], text: Collection[str], sheet: str | None) -> str:
     if sheet is not None:
-        titles = [title for title in heads if plain(title) == plain(sheet)]
+        titles = [title for title in heads if name_key(title) == name_key(sheet)]
     else:
         rows = {
             title: [row for row in head if count_filled(row) > 1] for title, head in heads.items()
         }
         tables = [title for title in heads if len(rows[title]) > 1]
-        named = [title for title in tables if any(holds(row, text) for row in rows[title])]
+        named = [title for title in tables if any(has_any_name(row, text) for row in rows[title])]
         titles = named or tables or list(heads)[:1]
     if len(titles) != 1:
         raise TableError(f"choose one of the sheets {titles or list(heads)} with sheet=")

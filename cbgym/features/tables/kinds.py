@@ -6,7 +6,7 @@ from pandas.api.types import is_object_dtype, is_string_dtype
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.features.tables.dates import DATE, dates_if_serial, parse_dates
-from cbgym.features.tables.errors import cell_error
+from cbgym.features.tables.messages import cell_error
 from cbgym.features.tables.numbers import CURRENCY, TRUTH, parse_numbers
 from cbgym.features.tables.text import categorical, distinct, is_missing, matches, sample
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from cbgym.features.tables.account import skipped
-from cbgym.features.tables.columns import NO_HEADER, plain
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.columns import NO_HEADER, name_key
+from cbgym.features.tables.messages import TableError, skipped
 
 Grid = Sequence[Sequence[str]]
 
@@ -22,7 +21,7 @@ _BLOCK_CELLS = 1 << 18  # held as Python strings at one time
 NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
-class Top(NamedTuple):
+class Header(NamedTuple):
     """The columns' names, the place from 0 of the first row of data, and what lies above."""
 
     names: list[str]
@@ -30,7 +29,7 @@ class Top(NamedTuple):
     notes: list[str]
 
 
-class Found(NamedTuple):
+class RawTable(NamedTuple):
     """A table's cells, its decimal mark if that is known, and what was skipped around it."""
 
     table: pd.DataFrame
@@ -42,12 +41,12 @@ def count_filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def holds(row: Sequence[str], names: Collection[str]) -> bool:
+def has_any_name(row: Sequence[str], names: Collection[str]) -> bool:
     """Whether a row has any of these column names."""
-    return bool(names) and not set(map(plain, names)).isdisjoint(map(plain, row))
+    return bool(names) and not set(map(name_key, names)).isdisjoint(map(name_key, row))
 
 
-def find_top(head: Grid, expected: Collection[str], header: bool) -> Top:
+def locate_header(head: Grid, expected: Collection[str], header: bool) -> Header:
     """Where the table starts, given the file's first rows and some names to expect."""
     filled = [count_filled(row) for row in head]
     if not any(filled):
@@ -63,7 +62,7 @@ def find_top(head: Grid, expected: Collection[str], header: bool) -> Top:
         names = [str(number) for number in range(1, width + 1)]
     titles = {number: row for number, row in enumerate(head[:first], 1) if count_filled(row)}
     _refuse_data(titles, len(names))
-    return Top(names, first + header, skipped(titles, "above the table"))
+    return Header(names, first + header, skipped(titles, "above the table"))
 
 
 def _find_header(head: Grid, filled: list[int], wide: list[int], expected: Collection[str]) -> int:
@@ -75,10 +74,10 @@ def _find_header(head: Grid, filled: list[int], wide: list[int], expected: Colle
     def is_numbered(i: int) -> bool:
         return numbers(i) in ([str(n + k) for n in range(len(numbers(i)))] for k in (0, 1))
 
-    if named := [i for i in wide if holds(head[i], expected)]:
+    if named := [i for i in wide if has_any_name(head[i], expected)]:
         best = max(named, key=filled.__getitem__)
         places = [str(name) for name in expected if re.fullmatch(r"\d\d?\d?", str(name))]
-        if holds(head[best], places) and not (len(numbers(best)) > 1 and is_numbered(best)):
+        if has_any_name(head[best], places) and not (len(numbers(best)) > 1 and is_numbered(best)):
             raise TableError(f"row {best + 1} looks like data. {NO_HEADER}")
         return best
     full = filled.index(max(filled))
@@ -100,8 +99,8 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def from_rows(
-    rows: Iterable[Sequence[str]], top: Top, decimal: str | None, separator: str | None = None
-) -> Found:
+    rows: Iterable[Sequence[str]], top: Header, decimal: str | None, separator: str | None = None
+) -> RawTable:
     """All of a file's rows as columns of text. With no `separator`, rows may end early."""
     notes: dict[int, Sequence[str]] = {}
     body, width = _body(rows, top, separator, notes), len(top.names)
@@ -110,11 +109,14 @@ def from_rows(
         blocks.append(pa.record_batch(list(zip(*block, strict=True)), schema=schema))
     table = pa.Table.from_batches(blocks, schema).to_pandas(types_mapper=pd.ArrowDtype)
     table.index += top.start + 1
-    return Found(table, decimal, top.notes + skipped(notes, "notes below the table"))
+    return RawTable(table, decimal, top.notes + skipped(notes, "notes below the table"))
 
 
 def _body(
-    rows: Iterable[Sequence[str]], top: Top, separator: str | None, notes: dict[int, Sequence[str]]
+    rows: Iterable[Sequence[str]],
+    top: Header,
+    separator: str | None,
+    notes: dict[int, Sequence[str]],
 ) -> Iterator[Sequence[str]]:
     """The table's rows. Last rows of one cell each, after an empty row, go to `notes`."""
     width, end = len(top.names), top.start

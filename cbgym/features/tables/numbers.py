@@ -8,7 +8,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from cbgym.base.arrays import Floats
 from cbgym.features.tables.dates import SERIAL_ZERO, serial_range, to_dates
-from cbgym.features.tables.errors import cell_error
+from cbgym.features.tables.messages import cell_error
 from cbgym.features.tables.text import Codes, distinct, is_missing, matches, sample
 
 UNKNOWN_MARK = "?"  # in a file that could well have either decimal mark

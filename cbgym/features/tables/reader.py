@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from cbgym.base.arguments import choice, flag
-from cbgym.features.tables.account import left_out
-from cbgym.features.tables.columns import Columns, find_column, listed, plain
+from cbgym.features.tables.columns import Columns, find_column, listed, name_key
 from cbgym.features.tables.delimited import read_delimited
-from cbgym.features.tables.errors import TableError
 from cbgym.features.tables.excel import read_excel
 from cbgym.features.tables.kinds import interpret
-from cbgym.features.tables.layout import Found, column_names
+from cbgym.features.tables.layout import RawTable, column_names
+from cbgym.features.tables.messages import TableError, left_out
 from cbgym.features.tables.text import categorical, distinct
 from cbgym.features.tables.trimming import trim
 from cbgym.features.tables.unpacking import check_cells, reading
@@ -57,7 +56,7 @@ def read_table(
     text, header = listed(text), flag("header", header)
     decimal = None if decimal is None else choice("decimal mark", decimal, ".,")
     if isinstance(source, pd.DataFrame):
-        found = Found(_named(source, header), decimal, [])
+        found = RawTable(_named(source, header), decimal, [])
     else:
         with reading(path := Path(source).expanduser()):
             found = _read_file(path, text, sheet, header, decimal)
@@ -65,12 +64,12 @@ def read_table(
     if table.empty:
         raise TableError("the table has no rows below its header")
 
-    exact, dropped = set(map(plain, text)), {find_column(table, name) for name in listed(drop)}
-    wanted = set(map(plain, table.columns if keep is None else listed(keep))) | exact
-    names = [name for name in table.columns if plain(name) in wanted and name not in dropped]
+    exact, dropped = set(map(name_key, text)), {find_column(table, name) for name in listed(drop)}
+    wanted = set(map(name_key, table.columns if keep is None else listed(keep))) | exact
+    names = [name for name in table.columns if name_key(name) in wanted and name not in dropped]
 
     def read(column: pd.Series) -> pd.Series:
-        if plain(column.name) in exact:
+        if name_key(column.name) in exact:
             return categorical(column, *distinct(column))
         return interpret(column, found.decimal)
 
@@ -102,7 +101,7 @@ def _named(table: pd.DataFrame, header: bool) -> pd.DataFrame:
 
 def _read_file(
     path: Path, text: list[str], sheet: str | None, header: bool, decimal: str | None
-) -> Found:
+) -> RawTable:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         return read_excel(path, text, sheet, header, decimal)
@@ -111,5 +110,5 @@ def _read_file(
     if sheet is not None:
         raise TableError("it is not a workbook, so it has no sheet to choose")
     if suffix in (".parquet", ".pq"):
-        return Found(_named(read_parquet(path), header), decimal, [])
+        return RawTable(_named(read_parquet(path), header), decimal, [])
     return read_delimited(path, text, header, decimal)

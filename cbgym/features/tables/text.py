@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_object_dtype, is_string_dtype
 
 from cbgym.base.arrays import Bools
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.messages import TableError
 
 Codes = NDArray[np.signedinteger[Any]]
 
@@ -20,7 +20,7 @@ STRING: Final = pd.StringDtype("pyarrow")
 MISSING = ("", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none", "?", "-", "--", "–", "—")
 
 
-def spell(cell: object) -> str:
+def cell_text(cell: object) -> str:
     """A cell as a CSV file would hold it, so that 1, 1.0 and "1" are one value."""
     if isinstance(cell, float | np.floating):
         return "" if np.isnan(cell) else str(cell).removesuffix(".0")
@@ -49,7 +49,7 @@ def distinct(column: pd.Series) -> tuple[Codes, pd.Series]:
     """`(codes, words)`, where `words[codes]` is the trimmed column, with "" for blank cells."""
     codes, values = _factorize(column)
     if not is_text(values):
-        values = pd.Index([spell(value) for value in values], dtype=object)
+        values = pd.Index([cell_text(value) for value in values], dtype=object)
     elif not values.hasnans and values.str.strip().equals(values):
         return codes, pd.Series(values, dtype=STRING)
     merged, words = pd.factorize(pd.Series(values, dtype=STRING).fillna("").str.strip())

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cbgym.base.arrays import Bools, Ints
-from cbgym.features.tables.account import left_out, skipped
-from cbgym.features.tables.text import MISSING, is_text, spell
+from cbgym.features.tables.messages import left_out, skipped
+from cbgym.features.tables.text import MISSING, cell_text, is_text
 
 _RULE = re.compile(r"[-–—=:]*")
 _TOTAL = re.compile(
@@ -51,7 +51,9 @@ def _empty(table: pd.DataFrame) -> Ints:
 
 def _rule(table: pd.DataFrame) -> list[int]:
     """The first row, if it holds only dashes, which underline a header or stand for no unit."""
-    is_rule = min(table.shape) > 1 and all(_RULE.fullmatch(spell(cell)) for cell in table.iloc[0])
+    is_rule = min(table.shape) > 1 and all(
+        _RULE.fullmatch(cell_text(cell)) for cell in table.iloc[0]
+    )
     return [0] if is_rule else []
 
 
@@ -71,7 +73,7 @@ def _totals(table: pd.DataFrame) -> range:
     """The last rows, if each holds one word, such as `Total`, and otherwise only figures."""
     end = len(table)
     while end > max(1, len(table) - 10):
-        cells = {name: spell(cell) for name, cell in table.iloc[end - 1].items()}
+        cells = {name: cell_text(cell) for name, cell in table.iloc[end - 1].items()}
         filled = {
             name: cell for name, cell in cells.items() if cell.lower() not in (*MISSING, "all")
         }

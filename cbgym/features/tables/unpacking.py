@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from cbgym.base.arguments import require_memory
-from cbgym.features.tables.errors import TableError
+from cbgym.features.tables.messages import TableError
 
 MAX_BYTES = 4 << 30
 MAX_CELLS = 1 << 30

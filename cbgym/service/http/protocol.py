@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from cbgym.service.ledger import Answer
+from cbgym.service.joining import Answer
 from cbgym.service.requests import (
     Context,
     Request,

@@ -41,7 +41,7 @@ SCRUB_WAIT = 5  # seconds, for other programs' transactions
 
 
 class PostgresStore(Store):
-    is_shared, is_learner = True, False
+    is_learner = False
     db: Postgres
 
     def __init__(self, url: str, serving: bool) -> None:
@@ -75,10 +75,10 @@ class PostgresStore(Store):
         self.db.rows("NOTIFY cbgym")
 
     def elect(self) -> None:
-        with self.held():
+        with self.locked():
             self._elect()
 
-    def rest(self, stop: threading.Event) -> None:
+    def wait_turn(self, stop: threading.Event) -> None:
         try:
             listener = self._elect()
             stop.wait(0.1)  # however many notifications come, so that learning is done in batches

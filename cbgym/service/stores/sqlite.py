@@ -22,7 +22,7 @@ PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
 
 
 class SqliteStore(Store):
-    is_shared, is_learner = False, True
+    is_learner = True
     db: Sqlite
 
     def __init__(self, path: Path, serving: bool) -> None:
@@ -57,13 +57,13 @@ class SqliteStore(Store):
     def elect(self) -> None:
         pass
 
-    def rest(self, stop: threading.Event) -> None:
+    def wait_turn(self, stop: threading.Event) -> None:
         stop.wait(0.1)
         if Path(f"{self._path}-wal").stat().st_size > WAL_SIZE:
             self._empty_wal()
 
     def scrub(self) -> None:
-        with self.held():
+        with self.locked():
             try:
                 self.db.executescript("VACUUM; PRAGMA journal_size_limit = 0;")
                 if not any(self._cut_wal() for _ in range(100)):
@@ -92,7 +92,7 @@ class SqliteStore(Store):
         So a copy of the main file alone is refused. The mark is cleared in the write-ahead log,
         and reaches the main file when the last connection closes.
         """
-        with self.held():
+        with self.locked():
             self._mark(1)
             try:
                 self.db.rows("PRAGMA wal_checkpoint(PASSIVE)")

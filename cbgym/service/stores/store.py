@@ -20,7 +20,6 @@ class Store(ABC):
 
     Attributes:
         name: The location, with no password.
-        is_shared: Whether other servers may use the database too.
         is_learner: Whether this process is the one that learns.
         facts: The table `facts`, as of the latest transaction. Change it inside one.
         last: The number of the latest decision, kept in the same way.
@@ -29,7 +28,6 @@ class Store(ABC):
     """
 
     db: Connection
-    is_shared: bool
     is_learner: bool
 
     def __init__(self, name: str) -> None:
@@ -39,7 +37,7 @@ class Store(ABC):
         self.rollbacks, self.closed = 0, False
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[Connection]:
+    def locked(self) -> Iterator[Connection]:
         """The connection, for this thread alone."""
         with self.lock:
             self._check_open()
@@ -94,10 +92,10 @@ class Store(ABC):
 
     @abstractmethod
     def elect(self) -> None:
-        """Become the learner, if there is none. After this, call `rest` often to stay so."""
+        """Become the learner, if there is none. After this, call `wait_turn` often to stay so."""
 
     @abstractmethod
-    def rest(self, stop: threading.Event) -> None:
+    def wait_turn(self, stop: threading.Event) -> None:
         """Wait until the background thread's next turn, and do the store's own upkeep."""
 
     @abstractmethod

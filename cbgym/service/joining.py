@@ -1,4 +1,4 @@
-"""The rules by which rewards are joined to decisions. A ledger lasts for one transaction."""
+"""The rules by which rewards are joined to decisions."""
 
 import math
 import os
@@ -77,8 +77,11 @@ def check_same(request: Request, answer: Answer, menus: Menus) -> None:
         raise Conflict(f"the event id {request.id!r} was already used, with other features or arms")
 
 
-class Ledger:
-    """Takes rewards and activations at one moment: `wall` since 1970, `now` on the waits' clock."""
+class RewardJoiner:
+    """Takes the rewards and activations of one transaction.
+
+    Its time is `wall` since 1970, and `now` on the clock by which rewards are waited for.
+    """
 
     def __init__(
         self, store: Store, wall: float, now: float, check_reward: Callable[[Any], float]
