@@ -122,6 +122,6 @@ def forget(
     else:  # also where their decisions were pruned earlier
         print(
             "The model and its earlier versions still hold what they learned from them: a share "
-            "in their weights, and the names of those decisions' other features.\n"
+            "in the weights that other people's decisions also use.\n"
             "To replace them by a model that learns only from the rest, run again with --relearn."
         )

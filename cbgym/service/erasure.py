@@ -1,12 +1,14 @@
 """Erasing a person's decisions: finding them, and clearing the log, the models and the files."""
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import orjson
 
 from cbgym.bandit.bandit import Bandit
+from cbgym.features.named import flatten
 from cbgym.logs.database.connection import Connection, marks
 from cbgym.logs.database.schema import Facts, decisions, last_number
 from cbgym.logs.database.snapshots import snapshot
@@ -67,23 +69,45 @@ def erase(store: Store, location: Any, where: Filter, events: Collection[str]) -
             f"no decision matches, but some have that value as {sorted(where.other_names)[:5]}; "
             "give the feature's whole name"
         )
-    count, left = 0, iter(ids)
+    count, left, erased = 0, iter(ids), Counter[str]()
     while chunk := list(itertools.islice(left, CHUNK)):
         with store.writing() as db:
+            query = f"SELECT context FROM decisions WHERE id IN {marks(chunk)}"
+            for (context,) in db.rows(query, *chunk):
+                erased.update(_categories(context))
             rows = db.rows(f"SELECT {COLUMNS} FROM decisions WHERE id IN {marks(chunk)}", *chunk)
             remove(store, rows, "forgotten")
             strays = db.rows(f"DELETE FROM strays WHERE id IN {marks(chunk)} RETURNING 1", *chunk)
             store.facts["unscrubbed"] += len(rows) + len(strays)
             store.facts["erasures"] += bool(rows)
         count += len(rows)
-    if categories := where.categories():
-        _forget_in_models(store, categories)
+    if (own := _not_in_log(location, erased)) or where.categories():
+        _forget_in_models(store, where.categories(), own)
     scrub(store)
     return count
 
 
-def _forget_in_models(store: Store, categories: dict[str, list[str]]) -> None:
-    """Drop the names and the weights of these categories from every stored default `Bandit`."""
+def _categories(context: bytes) -> list[str]:
+    return [name for name, _ in flatten(orjson.loads(context)) if "=" in name]
+
+
+def _not_in_log(location: Any, counts: Counter[str]) -> dict[str, int]:
+    """Those of these categories that no decision has, in any letter case."""
+    absent = set(map(str.casefold, counts))
+    with snapshot(location) as db:
+        for _, context in decisions(db, "number, context", 0, last_number(db, Facts.read(db))):
+            if not absent:
+                break
+            absent.difference_update(map(str.casefold, _categories(context)))
+    return {name: count for name, count in counts.items() if name.casefold() in absent}
+
+
+def _forget_in_models(store: Store, named: dict[str, list[str]], own: dict[str, int]) -> None:
+    """Drop the names and the weights of some categories from every stored default `Bandit`.
+
+    `own` counts those that only the erased decisions had, such as an email address. A model keeps
+    one that it has seen more often than that, since it also knows it from other people.
+    """
     done, has_changed = 0, False
     while True:
         with store.writing() as db:
@@ -101,7 +125,8 @@ def _forget_in_models(store: Store, categories: dict[str, list[str]]) -> None:
         if not isinstance(bandit, Bandit) or bandit.agent is not None:
             continue
         size = len(to_bytes(bandit))
-        bandit.forget(categories)
+        theirs = {name: 1 for name, count in own.items() if bandit.rounds_with(name) <= count}
+        bandit.forget(named | theirs)
         if len(saved := to_bytes(bandit)) != size:
             packed, has_changed = compress(saved), True
             with store.writing() as db:

@@ -61,7 +61,7 @@ def forget(
         events: Event ids to erase as well.
         relearn: Also replace the model by a new default one that learns from the decisions that
             remain, and erase all earlier versions. Without it, a default `Bandit` only
-            drops the name and the weights of the feature that was looked for.
+            drops the feature that was looked for, and the categories that nobody else has.
     """
     with contextlib.closing(open_store(database, serving=False)) as store:
         return forget_in(store, database, where, events, relearn)

@@ -138,7 +138,8 @@ def test_relearning_leaves_no_model_that_knew_the_user(service, settle, beliefs,
     assert "still hold what they learned" in command("forget", path, "--where", "user=user0")
     service.join()
     for _ in range(2):  # the present version, and then the earlier one
-        assert [name in to_bytes(service.agent()) for name in (b"user0", b"mail0")] == [False, True]
+        saved = to_bytes(service.agent())
+        assert [name in saved for name in (b"user0", b"mail0", b"=pro")] == [False, False, True]
         service.rollback(1)
     service.freeze()
     assert "A new model" in command("forget", path, "--relearn")
@@ -147,6 +148,19 @@ def test_relearning_leaves_no_model_that_knew_the_user(service, settle, beliefs,
     assert (beliefs(service.agent()), service.status()["frozen"]) == (beliefs(twin), True)
     with pytest.raises(ValueError, match="no such earlier"):
         service.rollback(1)
+
+
+def test_erasing_an_event_drops_its_own_categories_and_not_what_a_model_brought(service, settle):
+    trained = cbgym.Bandit(ARMS)
+    for _ in range(5):
+        trained.update({"city": "York"}, ARMS[0], 1)
+    service.deploy(trained)
+    service.decide({"city": "York", "email": "ann@example.com"}, ARMS, id="hers")
+    settle(service)
+    assert b"ann@" in to_bytes(service.agent())
+    service.freeze()
+    service.forget(events="hers")
+    assert [name in to_bytes(service.agent()) for name in (b"ann@", b"York")] == [False, True]
 
 
 def test_who_is_erased(service, client):
