@@ -33,26 +33,28 @@ nav:
       - environments.md
       - tables.md
       - own-problem.md
+      - rankings.md
       - rl.md
   - Agents:
       - agents.md
       - auto.md
       - models.md
       - own-agent.md
-      - rankings.md
   - Experiments:
-      - studies.md
+      - experiments.md
       - plots.md
+      - studies.md
       - paper.md
       - best-arm.md
+  - Teaching:
       - teaching.md
       - course.md
   - Real decisions:
       - bandit.md
       - clicks.md
-      - offline.md
       - ab-tests.md
       - logs.md
+      - offline.md
       - service.md
       - production.md
   - Reference:
