@@ -13,6 +13,7 @@ import numpy as np
 from cbgym.offline.arm_comparison import ArmSums, lift_intervals
 
 LOOK = 100  # visitors between looks
+VISITORS = 100_000  # in a whole test
 
 
 def looks(
@@ -50,10 +51,10 @@ def looks(
         yield (1 * (low > 0) - (high < 0))[:, 1:]
 
 
-def median_visitors(rates: Sequence[float], tests: int, visitors: int = 100_000) -> float:
+def median_visitors(rates: Sequence[float], tests: int) -> float:
     """Until the last arm is called better than the first, with an even split."""
     is_done = np.zeros(tests, bool)
-    for look, verdicts in enumerate(looks(rates, [1] * len(rates), tests, visitors, False), 1):
+    for look, verdicts in enumerate(looks(rates, [1] * len(rates), tests, VISITORS, False), 1):
         is_done |= verdicts[:, -1] > 0
         if is_done.mean() > 0.5:
             return look * LOOK
@@ -81,5 +82,5 @@ if __name__ == "__main__":
         ("Two at 1%", "95 to 5", 0.01, [95, 5]),
         ("Two with 5% buyers and lognormal revenue", "90 to 10", 0.05, [9, 1]),
     ]:
-        share = false_alarms(rate, split, tests, 100_000, "revenue" in name)
+        share = false_alarms(rate, split, tests, VISITORS, "revenue" in name)
         print(f"| {name} | {split_name} | False alarms in {share:.1%} of tests |", flush=True)

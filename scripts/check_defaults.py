@@ -21,7 +21,7 @@ from cbgym.base.seeding import generator
 from cbgym.problems.stream import Stream
 
 CHANGES = [(0, 1), (100, 1), (0, 100), (0, 0.01), (-1e4, 50)]  # a shift and a factor
-MOST, TOLERANCE = 0.9, 0.1
+MAX_SHARE, TOLERANCE = 0.9, 0.1
 
 ANY_MODEL = ["auto", "epsilon-greedy", "explore-then-commit", "softmax", "squarecb", "fastcb"]
 ANY_MODEL += ["bagging", "cover", "regcb"]
@@ -99,7 +99,7 @@ def shares(name: str, id: str, rounds: int, seeds: int, changes: Any = CHANGES) 
 
 
 def fails(found: Floats) -> bool:
-    return bool((found > MOST).any() or (found > found[0] + TOLERANCE).any())
+    return bool((found > MAX_SHARE).any() or (found > found[0] + TOLERANCE).any())
 
 
 def main() -> None:

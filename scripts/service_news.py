@@ -17,7 +17,7 @@ from service_harness import in_thread
 
 import cbgym
 
-WAIT, LONGEST_DELAY = 300, 240
+WAIT, MAX_DELAY = 300, 240
 
 
 class Trial(NamedTuple):
@@ -28,7 +28,7 @@ class Trial(NamedTuple):
 
 def trial(path: Path, decisions: int, seed: int) -> Trial:
     env = gym.make("NewsRecommendation-v0")
-    env = cbgym.DelayedFeedback(env, lambda rng: rng.integers(LONGEST_DELAY))
+    env = cbgym.DelayedFeedback(env, lambda rng: rng.integers(MAX_DELAY))
     news = env.unwrapped.problem
     actions = [
         {"id": name, "features": [dict(zip(news.arm_feature_names, row.tolist(), strict=True))]}
@@ -37,7 +37,7 @@ def trial(path: Path, decisions: int, seed: int) -> Trial:
     now, ids, values, favourites = 0, [], [], []
     service = cbgym.DecisionService(path, reward_wait=WAIT, seed=seed, clock=lambda: now)
     with service, in_thread(service) as client:
-        for now in range(decisions + LONGEST_DELAY):
+        for now in range(decisions + MAX_DELAY):
             context, _ = env.reset(seed=None if now else seed)
             live, means = np.flatnonzero(env.unwrapped.action_masks()), env.unwrapped.mean_rewards
             arm = live[0]

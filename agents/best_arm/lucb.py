@@ -63,6 +63,3 @@ class LeaderAndBound(MeansPolicy):
         share_best(out, mask, out)
         for arm in range(len(out)):
             out[arm] = 0.5 if arm == leader else out[arm] / 2
-
-    def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
-        self.add(arm, reward)

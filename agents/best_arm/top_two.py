@@ -73,6 +73,3 @@ class LeaderOrChallenger(MeansPolicy, Sampler):
 
     def scores(self, x: Floats, out: Floats) -> None:
         self.point_estimates(x, out)
-
-    def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
-        self.add(arm, reward)

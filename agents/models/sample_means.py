@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from cbgym.agent.arm_statistics import Totals
 from cbgym.agent.policy import Policy
@@ -20,6 +21,9 @@ class MeansPolicy(Policy):
     model: Totals
     rewards: AnyRewards
     updates: Floats
+
+    def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
+        self.add(arm, reward)
 
     def add(self, arm: int, reward: float) -> float:
         """Take in a reward. Returns it as it was counted, which differs only for a wild one."""

@@ -74,6 +74,10 @@ class Rows:
             pairs = list(zip(names, part.values.tolist(), strict=True))
             yield from (pairs[start:end] for start, end in itertools.pairwise(part.starts.tolist()))
 
+    def padded(self, n: int) -> "Rows":
+        """These rows, and then `n` empty ones."""
+        return Rows(self.names, np.pad(self.starts, (0, n), "edge"), self.ids, self.values)
+
     def take(self, rows: slice | ArrayLike) -> "Rows":
         """Some rows, chosen by a slice, row numbers or a mask. They share `names` with these."""
         index: Any = rows if isinstance(rows, slice) else np.asarray(rows)

@@ -84,8 +84,7 @@ def rows_for_arms(source: Any, arms: Sequence[Arm], notes: list[str]) -> Rows:
     names, rows = items.index.tolist(), Rows.of(items)
     places = places_among(names, arms)
     _check_known(places >= 0, names, arms, notes)
-    with_empty = Rows(rows.names, np.pad(rows.starts, (0, 1), "edge"), rows.ids, rows.values)
-    return with_empty.take(places)
+    return rows.padded(1).take(places)  # a place of -1 gets the empty row
 
 
 def _check_known(known: Any, names: Sequence[Arm], arms: Sequence[Arm], notes: list[str]) -> None:

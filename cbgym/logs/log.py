@@ -164,8 +164,7 @@ class Log(LoggedRounds):
             self.arm_rows = rows_for_arms(arm_features, self.arms, self.notes)
             return
         self.arm_rows = arm_features  # a reader's, to which the offers point
-        self.row_arms = np.resize(self.row_arms, len(arm_features))
-        self.row_arms[self.offers.table.data - 1] = self.offers.table.indices
+        self.row_arms = self.offers.row_arms(len(arm_features))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the log, atomically, as `.parquet`, `.csv`, `.dsjson` or, for lists, `.vw`."""

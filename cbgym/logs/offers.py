@@ -99,6 +99,12 @@ class Offers:
         starts = self.table.indptr
         return list((self.table.data[starts[menu] : starts[menu + 1]] - 1).tolist())
 
+    def row_arms(self, n_rows: int) -> Ints:
+        """The arm that each row of features describes."""
+        arms = np.resize(np.arange(self.table.shape[1]), n_rows)
+        arms[self.table.data - 1] = self.table.indices
+        return arms
+
     def rows_of(self, arms: Ints) -> Ints:
         """The row of features of one arm in each round, or -1 where it was not available."""
         return np.asarray(self.table[self.menus, arms], np.int64) - 1

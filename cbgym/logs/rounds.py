@@ -239,12 +239,10 @@ class LoggedRounds:
         n_arms = self.n_arms + len(new)
         if not new or not is_plain or are_surely_played(len(self._whole[1]) / n_arms, n_arms):
             return self
-        wider, rows = copy.copy(self), self.arm_rows
+        wider = copy.copy(self)
         wider.arms, wider.row_arms = [*self.arms, *new], np.arange(n_arms)
         wider.offers = Offers.everything(len(self), n_arms)
-        rows = rows.take(np.argsort(self.row_arms))
-        starts = np.pad(rows.starts, (0, len(new)), "edge")
-        wider.arm_rows = Rows(rows.names, starts, rows.ids, rows.values)
+        wider.arm_rows = self.arm_rows.take(np.argsort(self.row_arms)).padded(len(new))
         return wider
 
     def remember(self, record: Hashes | None) -> Hashes:

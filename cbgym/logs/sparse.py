@@ -141,9 +141,7 @@ class SparseLog:
         except LogError as error:
             raise LogError(error.cause) from None
         if (items := options.pop("arm_features", None)) is not None:
-            row_arms = np.resize(np.arange(len(arms)), len(arm_rows))
-            row_arms[offers.table.data - 1] = offers.table.indices
-            more = rows_for_arms(items, arms, notes).take(row_arms)
+            more = rows_for_arms(items, arms, notes).take(offers.row_arms(len(arm_rows)))
             arm_rows = Rows.from_pairs(
                 dict(given + own).items() for given, own in zip(more, arm_rows, strict=True)
             )
