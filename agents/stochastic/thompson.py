@@ -9,6 +9,7 @@ from cbgym.agent.policy import Policy, Sampler
 from cbgym.agent.rewards import BoundedRewards, Range, bounded_rewards
 from cbgym.agent.settings import PositivePerArm, for_each_arm
 from cbgym.base.arrays import Bools, Floats
+from cbgym.engine.beta_argmax import BetaArgmax, beta_argmax
 from cbgym.engine.beta_draws import BetaDraws, beta_draws
 from cbgym.engine.state import Derived, state
 
@@ -19,7 +20,8 @@ class ThompsonSampling(AveragingAgent):
     The posterior is Beta(alpha + Σ reward, beta + Σ (1 - reward)), as in Chapelle and Li (2011),
     "An Empirical Evaluation of Thompson Sampling", Algorithm 2; a reward between 0 and 1 counts as
     that fraction of a success. It ignores the context. `scores` are the posterior means, and
-    `probabilities` is an estimate from 1,000 draws. A round costs O(K).
+    `probabilities` is a numerical integral or, while a parameter is below 1, an estimate from 1,000
+    draws. A round costs O(K).
 
     Args:
         alpha: The prior's successes: one number, or one for each arm.
@@ -42,7 +44,8 @@ class ThompsonSampling(AveragingAgent):
         rewards = bounded_rewards(self, otherwise="GaussianThompson")
         alpha = for_each_arm("alpha", self.alpha, self.n_arms)
         beta = for_each_arm("beta", self.beta, self.n_arms)
-        return BetaPosteriors(model, rewards, alpha, beta, beta_draws(self.n_arms))
+        draws, chances = beta_draws(self.n_arms), beta_argmax(self.n_arms)
+        return BetaPosteriors(model, rewards, alpha, beta, draws, chances)
 
 
 @state
@@ -52,6 +55,7 @@ class BetaPosteriors(Sampler):
     alpha: Derived
     beta: Derived
     draws: BetaDraws
+    chances: BetaArgmax
 
     def posterior(self, arm: int) -> tuple[float, float]:
         """The two parameters of an arm's Beta distribution."""
@@ -61,6 +65,12 @@ class BetaPosteriors(Sampler):
     def sample(self, mask: Bools, rng: Generator) -> int:
         """Draw once from each arm's `posterior`, and give the arm with the highest draw."""
         return self.draws.argmax(self, mask, rng)
+
+    def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
+        if self.chances.describe(self, mask):
+            self.chances.probabilities(mask, out)
+        else:
+            self.count_samples(mask, rng, out)
 
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
         self.model.add(arm, self.rewards.fraction(reward))

@@ -128,6 +128,9 @@ class Sampler(Policy):
 
     def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
         self.prepare(x)
+        self.count_samples(mask, rng, out)
+
+    def count_samples(self, mask: Bools, rng: Generator, out: Floats) -> None:
         share_evenly(mask, out)
         for _ in range(SAMPLES):
             out[self.checked_sample(mask, rng)] += 1

@@ -83,12 +83,16 @@ class NormalArgmax:
         log_below, gain, narrowest = 0.0, 0.0, math.inf
         for i in range(n):
             arm = unsigned(self.arms[i])
-            z = (x - self.means[arm]) / self.stds[arm]
+            z = self.standard_score(arm, x - self.means[arm])
             narrowest = min(narrowest, self.stds[arm] if z < _REACH else math.inf)
             log = _log_cdf(z)
             self.gains[i], self.logs[i] = max(log - self.logs[i], 0.0), log
             log_below, gain = log_below + log, gain + self.gains[i]
         return log_below, gain, _STEP * narrowest
+
+    def standard_score(self, arm: int, gap: float) -> float:
+        """Of the point that lies `gap` above an arm's mean."""
+        return float(gap / self.stds[arm])
 
 
 def normal_argmax(n_arms: int) -> NormalArgmax:
