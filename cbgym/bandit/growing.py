@@ -40,7 +40,7 @@ class GrowingLearner(NumberedLearner):
         self._history: deque[Past] = deque(maxlen=HISTORY)
         self._counts: Counter[Key] = Counter()
         self._inputs: Inputs = {}
-        self._lessons: list[tuple[Inputs, Sequence[Past]]] = []  # that the agent has yet to learn
+        self._lessons: list[tuple[Inputs, list[Past]]] = []  # that the agent has yet to learn
         self.places = {}
         self._adopt(agent)
 
@@ -75,7 +75,7 @@ class GrowingLearner(NumberedLearner):
         self.update_each([(user, arm, reward, probability)])
 
     def update_each(self, rounds: Iterable[Round]) -> None:
-        for user, arm, reward, probability in rounds:
+        for count, (user, arm, reward, probability) in enumerate(rounds, 1):
             if str(arm.name) not in self.places:
                 self._add_arms([arm])
             hashed, place = b"" if self.is_blind else user.hashed, self.places[str(arm.name)]
@@ -87,9 +87,11 @@ class GrowingLearner(NumberedLearner):
                 self._start_again(
                     min(width, max(self._most_inputs, self._width)), self.adapter.n_arms
                 )
+            elif self._lessons and self._lessons[-1][0] is self._inputs:
+                self._lessons[-1][1].append(past)
             else:
                 self._lessons.append((self._inputs, [past]))
-            if len(self._lessons) > HISTORY:
+            if count % HISTORY == 0:
                 self._teach()
         self._teach()
 

@@ -38,7 +38,7 @@ class NumberedLearner:
     agent: Any
     adapter: Adapter
     places: dict[str, int]
-    is_blind: bool  # whether every user has the same context
+    is_blind = False  # whether every user has the same context
 
     def use(self, agent: Any, n_arms: int) -> None:
         name = type(agent).__name__
@@ -114,6 +114,7 @@ class NumberedLearner:
     def learn(self, users: Rows, offer: Offer, outcomes: Outcomes) -> None:
         arms = [offer.arm(row) for row in outcomes.played.tolist()]
         given = [None if p != p else p for p in outcomes.probabilities.tolist()]
+        users = Rows.empty(len(users)) if self.is_blind else users
         for user, arm, probability in zip(each_user(users), arms, given, strict=True):
             self.check(user, arm, probability)
         # An agent takes no weights, so a row is kept in proportion to its count.

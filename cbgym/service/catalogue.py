@@ -9,11 +9,13 @@ from cbgym.bandit.catalogue import refuse_repeats
 from cbgym.bandit.offer import Arm as HashedArm
 from cbgym.bandit.offer import Offer
 from cbgym.features.named import Features, flatten
+from cbgym.logs.database.connection import marks
 from cbgym.logs.database.menus import Arm, Menus, merged, pack, whole_catalogue
 from cbgym.service.requests import arm_id, checked_id, to_json
 from cbgym.service.stores import Store
 
 _CACHE_BYTES = 2 << 20
+_FEW = 10_000  # so many arms are looked up by their ids; a statement cannot take many more
 _T = TypeVar("_T")
 
 
@@ -86,7 +88,8 @@ class Catalogue:
 
     def _described(self, text: bytes) -> Menu:
         entries = orjson.loads(text)
-        arms = [self._known.get(key) or self._read_arm(key) for key in map(orjson.dumps, entries)]
+        known, keep, read = self._known.get, self._known.keep, self._read_arm
+        arms = [known(key := orjson.dumps(each)) or keep(key, read(*each)) for each in entries]
         refuse_repeats(ids := [id for id, _ in entries], "offered")
         if not self._places.keys().isdisjoint(ids):
             for entry in entries:
@@ -95,13 +98,12 @@ class Catalogue:
             text = orjson.dumps(entries)
         return Menu(text, ids, Offer.join(arms), sum([len(arm.features) for arm in arms]))
 
-    def _read_arm(self, text: bytes) -> HashedArm:
-        id, given = orjson.loads(text)
+    def _read_arm(self, id: str, given: dict[str, Any]) -> HashedArm:
         if checked_id(id, "an arm's id") in self._places:
             features = merged(self.whole.offer.arm(self._places[id]).features, given)
         else:
             features = flatten(given)
-        return self._known.keep(text, HashedArm.of(id, features))
+        return HashedArm.of(id, features)
 
 
 def offer_of(arms: list[Arm]) -> Offer:
@@ -124,7 +126,12 @@ def change_catalogue(store: Store, added: Items, removed: Collection[str] | None
     """In a transaction, add or refresh some arms, and remove others or, with None, all others."""
     db, facts = store.db, store.facts
     query = "SELECT id, item, is_number, features FROM items WHERE removed IS NULL"
-    present = {id: (item, tuple(content)) for id, item, *content in db.rows(query)}
+    ids = [*added, *(removed or ())]
+    if removed is not None and 0 < len(ids) <= _FEW:
+        rows = db.rows(f"{query} AND id IN {marks(ids)}", *ids)
+    else:
+        rows = db.rows(query)
+    present = {id: (item, (is_number, features)) for id, item, is_number, features in rows}
     if unknown := [id for id in removed or () if id not in present]:
         raise ValueError(f"the arm {unknown[0]!r} is not registered")
     new = {id: item for id, item in added.items() if id not in present or present[id][1] != item}

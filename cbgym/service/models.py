@@ -1,5 +1,6 @@
 """A version of the model: an agent, and how far through the log it has learned."""
 
+import functools
 import io
 import itertools
 import logging
@@ -108,10 +109,10 @@ class Model:
         _, _, contexts, stored, chosen, rewards, probabilities, positions = zip(
             *rounds, strict=True
         )
-        rows: dict[tuple[bytes, int], int] = {}
-        played = [rows.setdefault(pair, len(rows)) for pair in zip(stored, chosen, strict=True)]
-        entries = {menu: menus.entries(menu) for menu in set(stored)}
-        offer = offer_of([menus.arm(entries[menu][place]) for menu, place in rows])
+        rows = {pair: row for row, pair in enumerate(sorted({*zip(stored, chosen, strict=True)}))}
+        played = [rows[pair] for pair in zip(stored, chosen, strict=True)]
+        entries = functools.lru_cache(1)(menus.entries)
+        offer = offer_of([menus.arm(entries(menu)[place]) for menu, place in rows])
         named = list(map(orjson.loads, contexts))
         if self._is_plain:
             named = [self._for_plain_agent(named[0], menus.arms(stored[0]))]

@@ -61,9 +61,9 @@ class Menus:
         if not is_whole_catalogue(menu):
             return unpack(menu)
         if menu != self._catalogue[0]:
-            query = "SELECT item FROM items WHERE added <= ? AND coalesce(removed > ?, TRUE)"
-            found = self._db.rows(f"{query} ORDER BY item", int(menu[1:]), int(menu[1:]))
-            self._catalogue = menu, [item for (item,) in found]
+            part = "SELECT item FROM items WHERE added <= ? AND removed"  # each part uses the index
+            found = self._db.rows(f"{part} IS NULL UNION ALL {part} > ?", *[int(menu[1:])] * 3)
+            self._catalogue = menu, sorted([item for (item,) in found])
         return self._catalogue[1]
 
     def arm(self, entry: Any) -> Arm:

@@ -52,6 +52,7 @@ CREATE TABLE items (
     removed INTEGER,              -- the first that lacks it
     until BIGINT                  -- the last decision before it was removed
 );
+CREATE INDEX item_ids ON items (removed, id, added, is_number);
 -- Rewards, and activations (with no value), that were early, late or repeated.
 CREATE TABLE strays (
     stray {key},
