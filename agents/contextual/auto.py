@@ -8,7 +8,8 @@ from numpy.random import Generator
 from cbgym.agent.agent import Agent
 from cbgym.agent.policy import Policy
 from cbgym.agent.settings import Probability
-from cbgym.base.arrays import Bools, Floats
+from cbgym.base.arrays import Bools, Floats, Ints
+from cbgym.base.order import order_if_sorted, sample_rows
 from cbgym.engine.near_best import share_near_best
 from cbgym.engine.state import Derived, state
 from cbgym.spaces import kind_of
@@ -79,6 +80,14 @@ class Auto(Agent):
         pulls, earnings, a, b = np.zeros((4, n_arms))
         bonus = Bonus(rewards, pulls, earnings, np.zeros(1), sharing, surprise, a, b)
         return NearBest(model, bonus, self.min_probability)
+
+    def _learn_rows(self, inputs: Floats, arms: Ints, rewards: Floats, chances: Floats) -> None:
+        """A sorted batch is shuffled first, since it would look like a problem that changes."""
+        rows = sample_rows(len(arms))
+        if (order := order_if_sorted(rewards, [arms[rows], *inputs[rows].T])) is not None:
+            inputs, arms = inputs[order], arms[order]
+            rewards, chances = rewards[order], chances[order]
+        super()._learn_rows(inputs, arms, rewards, chances)
 
 
 @state

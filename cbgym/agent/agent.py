@@ -270,7 +270,7 @@ class Agent(Configurable):
         for reward in (rewards.min(), rewards.max()):
             self.check_reward(reward)
         if self._inherits(Agent, "update", "check_reward"):
-            self.call(session.fit, self.inputs(log.contexts), *rounds)
+            self._learn_rows(self.inputs(log.contexts), *rounds)
         else:
             update = Adapter(self, self.n_arms).update
             for row in zip(log.contexts, *(column.tolist() for column in rounds), strict=True):
@@ -424,7 +424,10 @@ class Agent(Configurable):
                 vars(self)["_last_batch"] = None
             elif probabilities is None and self.weighted:
                 raise self._needs_probability("each arm")
-            self.call(session.fit, inputs, arms, rewards, chances)
+            self._learn_rows(inputs, arms, rewards, chances)
+
+    def _learn_rows(self, inputs: Floats, arms: Ints, rewards: Floats, chances: Floats) -> None:
+        self.call(session.fit, inputs, arms, rewards, chances)
 
     def _needs_probability(self, arm: str) -> ValueError:
         return ValueError(

@@ -160,6 +160,28 @@ def test_noise_is_not_taken_for_a_change(noise):
     assert agent.policy.model.memory.forgotten[0] == 0
 
 
+@pytest.mark.parametrize("by", ["reward", "-reward", "day,reward", "arm,reward", "age"])
+def test_a_sorted_batch_teaches_as_much_as_any(by):
+    rng, n = np.random.default_rng(0), 3000
+    ages, arms = rng.uniform(18, 80, (n, 1)), rng.integers(2, size=n)
+    rewards = 1.0 * (rng.random(n) < np.where((ages[:, 0] > 50) == arms, 0.6, 0.2))
+    keys = {"reward": rewards, "-reward": -rewards, "arm": arms, "age": ages[:, 0]}
+    keys["day"] = np.arange(n) // 300
+    order = np.lexsort([keys[name] for name in reversed(by.split(","))])
+    agent = fresh(1, 2)
+    agent.fit(cbgym.Log(ages[order], arms[order], rewards[order], np.full(n, 0.5), 2))
+    assert np.mean(agent.act(ages) == (ages[:, 0] > 50)) > 0.93
+    assert agent.point_estimates([25.0]) == pytest.approx([0.6, 0.2], abs=0.1)
+
+
+def test_a_real_change_inside_a_batch_is_followed():
+    rng, n = np.random.default_rng(0), 3000
+    arms, agent = rng.integers(2, size=n), fresh(1, 2)
+    chances = np.where(arms == (np.arange(n) > 2400), 0.9, 0.1)
+    agent.update(rng.normal(size=(n, 1)), arms, 1.0 * (rng.random(n) < chances))
+    assert agent.point_estimates([0.0]) == pytest.approx([0.1, 0.9], abs=0.1)
+
+
 def test_arms_that_take_turns_to_pay_cannot_lead_it_on():
     turns = np.arange(2000)[:, None]
     rewards = np.where(turns < 2, 0.5 - 1e-8 * np.arange(2), turns % 2 != np.arange(2))
