@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from cbgym.agent.agent import Agent
 from cbgym.agent.jit_calls import CompiledCalls, CompiledState, UsersPolicy
+from cbgym.agent.ranker import Ranker
 from cbgym.engine.jit.source import function_in, keep_source, methods_of
 
 _T = TypeVar("_T")
@@ -116,25 +118,42 @@ class _InLoop(Agent):
 
     policy: UsersPolicy
 
-    def __init__(self, agent: Any, observation_space: Any, action_space: Any) -> None:
-        super().__init__(observation_space, action_space, seed=0)
+    def __init__(self, agent: Any, *spaces: Any, in_list: bool) -> None:
+        super().__init__(*spaces, seed=0)
         self._agent = agent
         self.n_inputs = self.context_dim if calls_of(type(agent)).reads_context else 0
         context = np.zeros(self.context_dim, np.float32)
-        self.policy = UsersPolicy(np.zeros(4, np.int64), context)
+        self.policy = UsersPolicy(np.zeros(4, np.int64), context, in_list)
 
-    def bind(self, loop: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-        self._held = compiled_state(self._agent)  # again, if a metric has read an attribute
+    def hold_state(self) -> None:
+        """Before each loop, since a metric that reads an attribute moves the state to Python."""
+        self._held = compiled_state(self._agent)
         assert self._held
         self.policy.addresses[:] = self._held.addresses()
+
+    def bind(self, loop: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+        self.hold_state()
+        return super().bind(loop, *examples)
+
+
+class _RankerInLoop(Ranker):
+    """A ranker over an `_InLoop`."""
+
+    def bind(self, loop: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+        self.agent.hold_state()
         return super().bind(loop, *examples)
 
 
 def for_loops(agent: Any, observation_space: Any, action_space: Any) -> Any:
-    """A `jit` agent as an `Agent` that compiled loops can play. Any other agent is unchanged."""
-    if "_is_jit" not in vars(type(agent)) or not compiled_state(agent):
+    """A `jit` agent, or a ranker over one, as compiled loops can play it. Others are unchanged."""
+    in_list = isinstance(agent, Ranker)
+    own = agent.agent if in_list else agent
+    if "_is_jit" not in vars(type(own)) or not compiled_state(own):
         return agent
-    calls = calls_of(type(agent))
-    if calls.needs_probability or calls.takes_mask != calls.mask_is_next:
+    calls = calls_of(type(own))
+    if calls.needs_probability or (calls.takes_mask or in_list) != calls.mask_is_next:
         return agent
-    return _InLoop(agent, observation_space, action_space)
+    if not in_list:
+        return _InLoop(own, observation_space, action_space, in_list=False)
+    inner = _InLoop(own, observation_space, Discrete(agent.n_arms), in_list=True)
+    return _RankerInLoop.resume(inner, agent.action_space.examination, agent._zeros)

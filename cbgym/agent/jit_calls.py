@@ -129,6 +129,7 @@ class UsersPolicy(Policy):
 
     addresses: Ints
     context: NDArray[np.float32]
+    in_list: bool  # then `act` always gets the mask, and must obey it
 
     def show(self, x: Floats) -> None:
         for i in range(len(x)):
@@ -136,13 +137,17 @@ class UsersPolicy(Policy):
 
     def choose(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> tuple[int, float]:
         self.show(x)
-        everything = True
+        everything = not self.in_list
         for available in mask:
             everything &= available
         act = self.addresses[_ACT if everything else _ACT_WITH_MASK]
         arm = call_address(act, (self.addresses[_STATE], self.context, mask))
         if not 0 <= arm < len(mask):
             raise ValueError("act must return an arm, from 0 to the number of arms minus 1")
+        if self.in_list and not mask[arm]:
+            raise ValueError(
+                "act chose an arm that its mask rules out: it is not left for the list"
+            )
         return arm, math.nan
 
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:

@@ -42,6 +42,20 @@ def test_masks_reach_it_and_metrics_read_its_attributes():
     np.testing.assert_array_equal(results.metrics["t"]["compiled"][0], results.rounds)
 
 
+@pytest.mark.parametrize("env", ["CascadeBandit-v0", "PositionBandit-v0", "SemiContextual-v0"])
+@pytest.mark.parametrize(
+    "options", [{}, {"delay": 3}, {"metrics": {"t": lambda agent, _: agent.t}}]
+)
+def test_a_ranker_over_it_plays_the_same_lists_in_a_compiled_loop(env, options, monkeypatch):
+    options = options | {"rounds": 300, "seeds": 2, "checkpoints": 7, "n_jobs": 1}
+    plain = cbgym.run(env, {"": student_agents.UCB}, **options)
+    monkeypatch.delattr("cbgym.experiments.setting.play_rounds")
+    compiled = cbgym.run(env, {"": cbgym.jit(student_agents.UCB)}, **options)
+    np.testing.assert_allclose(compiled.regret[""], plain.regret[""], rtol=1e-12)
+    for name, values in plain.metrics.items():
+        np.testing.assert_array_equal(compiled.metrics[name][""], values[""])
+
+
 @cbgym.jit
 class Counter:
     def __init__(self, observation_space, action_space, *, seed=None):
@@ -265,6 +279,16 @@ def test_a_bad_arm_or_index_raises():
         cbgym.run("FourArmedBernoulli-v0", [cls], rounds=5)
     with pytest.raises(IndexError):
         cls(*SPACES).update(X, 3, 0.0)
+
+
+class IgnoresMask(Base):
+    def act(self, context, mask=None):
+        return 0
+
+
+def test_an_arm_that_is_already_in_the_list_raises():
+    with pytest.raises(ValueError, match="its mask rules out"):
+        cbgym.run("CascadeBandit-v0", cbgym.jit(IgnoresMask), rounds=10, seeds=1)
 
 
 def test_another_process_loads_the_code_and_a_damaged_cache_is_replaced(tmp_path_factory):
