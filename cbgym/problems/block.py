@@ -23,6 +23,8 @@ class Block:
     A vector environment stacks its copies' tables along a further, leading axis.
     """
 
+    best_list: Floats | None = None  # like `best`, once a `ClickModel` has worked it out
+
     def __init__(self, size: int, n_arms: int, binary: bool, *parts: NDArray[Any]) -> None:
         self.size, self.n_arms, self.binary, self.parts = size, n_arms, binary, parts
         contexts, *tables = parts

@@ -70,23 +70,31 @@ class ClickModel(NamedTuple):
 
     def pay(self, block: Block, row: int, arms: Ints) -> Floats:
         """Each slot's reward in one round."""
-        rewards, noise = np.empty(arms.shape), block.noise[..., row, :]
-        coins = noise.T if arms.ndim == 2 else noise.data
-        means, places = _flat(block.means[..., row, :], arms)
-        click(means, places, coins, self.examination.data, self.stops, rewards.T)
+        if arms.ndim == 1:  # Python's own numbers are quicker than NumPy's
+            paid = [0.0] * len(arms)
+            means, coins = block.means[row].data, block.noise[row].tolist()
+            click(means, arms.tolist(), coins, self.examination.tolist(), self.stops, paid)
+            return np.array(paid)
+        rewards, coins = np.empty(arms.shape), block.noise[:, row].T
+        click(*_flat(block.means[:, row], arms), coins, *self, rewards.T)
         return rewards
 
     def regret(self, block: Block, row: int, arms: Ints) -> Any:
         """How far a list's mean reward lies below the best list's in one round."""
-        means = block.means[..., row, :]
-        gap = self._best(means) - expected_clicks(
-            *_flat(means, arms), self.examination.data, self.stops
-        )
-        return np.where(gap > ROUNDING, gap, 0.0) if gap.ndim else float(gap > ROUNDING and gap)
+        best = self.best(block)
+        if arms.ndim == 1:
+            means, looks = block.means[row].data, self.examination.tolist()
+            gap = best.item(row, 0) - expected_clicks(means, arms.tolist(), looks, self.stops)
+            return gap if gap > ROUNDING else 0.0
+        gap = best[:, row, 0] - expected_clicks(*_flat(block.means[:, row], arms), *self)
+        return np.where(gap > ROUNDING, gap, 0.0)
 
     def best(self, block: Block) -> Floats:
         """The mean reward of each round's best list, as a table of one column."""
-        return spread(np.ascontiguousarray(self._best(block.parts[1]))[..., None], block.size, 1)
+        if block.best_list is None:
+            best = np.ascontiguousarray(self._best(block.parts[1]))
+            block.best_list = spread(best[..., None], block.size, 1)
+        return block.best_list
 
     def _best(self, means: Floats) -> Any:
         """The best list has the highest means, in falling order."""
@@ -99,8 +107,6 @@ class ClickModel(NamedTuple):
 
 def _flat(means: Floats, arms: Ints) -> tuple[Any, Any]:
     """All copies' means in one row, and by slot, the place there of each copy's arm."""
-    if arms.ndim == 1:
-        return means.data, arms.tolist()  # Python's own numbers are quicker than NumPy's
     return means.ravel(), arms.T + means.shape[1] * np.arange(len(arms))
 
 
