@@ -34,6 +34,13 @@ def test_a_column_that_the_arm_affects_is_left_out_and_named(n_arms):
     assert list(read_log(table, context=["visit"]).features) == ["visit"]
 
 
+def test_text_that_goes_with_the_reward_is_looked_at_too(tmp_path):
+    table, _ = mailing()
+    table["order"] = np.where(table["reward"], "paid", None)
+    table.to_csv(tmp_path / "log.csv", index=False)
+    assert list(read_log(tmp_path / "log.csv").features) == ["age", "plan"]
+
+
 def test_so_is_an_outcome_whose_mean_is_the_same_for_every_arm():
     table, rng = mailing()
     table["reward"] = 1 * (rng.random(6000) < np.where((table.age > 50) == table.arm, 0.7, 0.3))
