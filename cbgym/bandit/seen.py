@@ -1,6 +1,7 @@
 """Which features of users a bandit has learned from."""
 
 import functools
+import re
 from collections import Counter
 
 import numpy as np
@@ -68,4 +69,6 @@ def missing_columns(columns: list[str], features: Features) -> list[str]:
     if present.issuperset(columns):
         return []
     present = {name_key(x) for name, _ in features for x in (_column(name), name.partition("=")[0])}
-    return [column for column in columns if name_key(column) not in present]
+    whole = (re.sub(r"\.(month|weekday|hour)$", "", column) for column in columns)  # a date's parts
+    pairs = zip(columns, whole, strict=True)
+    return [column for column, date in pairs if present.isdisjoint(map(name_key, (column, date)))]

@@ -1,5 +1,6 @@
 """Named features as hashes. These depend on the names alone, and on nothing that was learned."""
 
+import datetime
 import functools
 import itertools
 import re
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from cbgym.base.arrays import Ints
 from cbgym.features.encodings import CODE_NAME
-from cbgym.features.named import Features, column_of
+from cbgym.features.named import Features, column_of, flatten
 from cbgym.features.rows import Rows, spans
 from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.numbers import TRUTH
@@ -27,6 +28,8 @@ Entries = NDArray[Any]
 _ENTRY = struct.Struct("ihhd")
 unpack_entries = _ENTRY.iter_unpack
 _WHOLE = re.compile(r"[0-9]{1,15}")
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,30})?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SEPARATOR = re.compile(r"[\s|,;]")
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
@@ -54,7 +57,7 @@ def key_of(text: str) -> int:
 
 
 def parts_of(name: str) -> list[Part]:
-    """A feature, and its words if it is text such as a title. Letter case does not matter.
+    """A feature, and the words, number or date that its text holds. Letter case does not matter.
 
     >>> [part.label for part in parts_of("genres=Action|Sci-Fi")]
     ['genres=Action|Sci-Fi', 'genres has action', 'genres has sci-fi']
@@ -69,13 +72,26 @@ def parts_of(name: str) -> list[Part]:
         return [Part(name, key_of(stem), column, ID, float(text))]
     if (truth := TRUTH.get(text.lower())) is not None:  # and 1 or 0 of "yes" or "no"
         return [Part(name, key_of(stem), column, NUMBER, truth)]
-    key = key_of(f"{stem}={fold(text)}")
+    also = _number_or_date(column, text)
     if not _SEPARATOR.search(text):
-        return [Part(name, key, column, CATEGORY, 1.0)]
+        return [Part(name, key_of(f"{stem}={fold(text)}"), column, CATEGORY, 1.0), *also]
     parts = [Part(name, key_of(f"{stem}=={fold(text)}"), f"{column} (whole)", CATEGORY, 1.0)]
     for word in list(dict.fromkeys(_WORD.findall(text.casefold())))[:MAX_WORDS]:
         parts.append(Part(f"{column} has {word}", key_of(f"{stem}={word}"), column, CATEGORY, 1.0))
-    return parts
+    return parts + also
+
+
+def _number_or_date(column: str, text: str) -> list[Part]:
+    """What the text would give in a table, whose reader finds numbers and dates."""
+    if _DECIMAL.fullmatch(text) and not CODE_NAME.fullmatch(column):
+        return [parts_of(column)[0]._replace(value=float(text))]
+    if not _DATE.match(text):
+        return []
+    try:
+        features = flatten({column: datetime.datetime.fromisoformat(text)})
+    except (ValueError, OverflowError):
+        return []
+    return [part for name, _ in features for part in parts_of(name)]
 
 
 def arm_key(arm: object) -> int:

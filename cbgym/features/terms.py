@@ -7,7 +7,7 @@ import numpy as np
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.pairs import PairIndex, join_keys, pair_index
 from cbgym.engine.state import Scratch, ScratchInts, compiled, state
-from cbgym.features.hashed import CATEGORY, ID, NUMBER, Entries, parts_of
+from cbgym.features.hashed import CATEGORY, NUMBER, Entries, parts_of
 
 CONSTANT = 0  # the key and the column of the term that every row starts with
 N_COLUMNS = 128  # later columns all share the last number
@@ -92,7 +92,7 @@ class TermEncoder:
             if kind == CATEGORY:
                 place = out.put(place, key, self.column(column, EXACT), min(max(value, -1.0), 1.0))
                 continue
-            centre, spread = (0.0, 0.0) if kind == ID else self.scale(key)
+            centre, spread = self.scale(key)  # an id has no spread, unless it is "31" for 31
             if spread > 0 and abs(centre * (1 - centre) - spread**2) < 1e-9:  # only 0s and 1s
                 if value == 0:
                     continue

@@ -14,6 +14,8 @@ import cbgym
         ("member", [True, False, None]),
         ("member", ["Yes", "No"]),
         ("zip", ["01234", "09876"]),
+        ("price", ["-1.5", "20.25"]),
+        ("seen", ["2024-03-31T10:00:00Z", "2024-04-01 18:30"]),
     ],
 )
 def test_a_value_means_what_it_did_in_the_file(column, values, tmp_path):
@@ -29,6 +31,15 @@ def test_a_value_means_what_it_did_in_the_file(column, values, tmp_path):
     bandit = cbgym.Bandit(seed=0).fit(log)
     assert [bandit.recommend({column: value}) for value in values[:2]] == ["tea", "coffee"]
     assert len(log.contexts) == 2000
+    assert not bandit.missing({column: values[0]})
+
+
+def test_a_whole_number_sent_as_text_gets_the_numbers_trend():
+    rng = np.random.default_rng(0)
+    users, arms = pd.DataFrame({"age": 2 * rng.integers(10, 40, 2000)}), rng.integers(2, size=2000)
+    bandit = cbgym.Bandit(["tea", "coffee"], seed=0)
+    bandit.update(users, np.array(["tea", "coffee"])[arms], arms == (users["age"] > 50))
+    assert [bandit.recommend({"age": age}) for age in ("21", "77")] == ["tea", "coffee"]
 
 
 def test_words_that_are_read_as_numbers_keep_their_names():
