@@ -29,7 +29,7 @@ MAX_CELLS = 1 << 29  # of a dense table of rounds by arms
 _SPARSE = 20
 _BY_ROUND = (
     *("rows", "actions", "rewards", "probabilities", "counts", "positions", "slots"),
-    *("offers", "contexts", "available"),
+    *("visitors", "offers", "contexts", "available"),
 )
 
 
@@ -47,6 +47,7 @@ class LoggedRounds:
     arm_rows: Rows
     row_arms: Ints
     rows: Ints
+    visitors: Ints | None = None  # a number for each, if a table names them and some come again
     estimated: bool
     notes: list[str]
     _contexts: Contexts

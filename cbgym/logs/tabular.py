@@ -24,13 +24,14 @@ from cbgym.features.tables.numbers import to_finite
 from cbgym.logs.arm_features import read_items, with_catalogue
 from cbgym.logs.arms import Arm, labels_of, number_arms
 from cbgym.logs.cells import Menus, read_menus, without_lists
-from cbgym.logs.columns import COUNT, POSITION, USUAL_NAMES
+from cbgym.logs.columns import COUNT, POSITION, USUAL_NAMES, VISITOR_NAMES
 from cbgym.logs.context_columns import classify_columns, describe_context
 from cbgym.logs.errors import LogError
 from cbgym.logs.log import NO_PROPENSITY_COLUMN, Log
 from cbgym.logs.offers import Offers
 from cbgym.logs.slots import slots_of, with_placed_arms
 
+_MIN_VISITORS = 20  # a column such as `client` with fewer values holds kinds of visitor
 _QUOTED = r"^'(\s*[-=+@])"
 
 
@@ -112,6 +113,7 @@ def read(
         if error.row is None:
             raise
         raise LogError(f"row {table.index[error.row]}: {error.cause}") from None
+    log.visitors = _visitors(table)
     if log.slots is None and log.positions is not None and log.positions.any():
         notes.append(f"{position!r} is a slot in a list, which an agent fills with different arms")
     log.notes = notes + log.notes + describe_context(table[context], log.encoder)
@@ -129,8 +131,20 @@ def _read_table(
     if names is None:
         return read_table(source, text=[*text, "timestamp", "event_id"], **layout), None, lists
     names = [part for name in names for part in vectors.get(name_key(name), [name])]
+    in_context = set(map(name_key, names))
+    text += [name for name in VISITOR_NAMES if name_key(name) not in in_context]
     keep = [*names, COUNT, *(name for usual in wanted.values() for name in usual)]
     return read_table(source, text=text, keep=keep, **layout), names, lists
+
+
+def _visitors(table: pd.DataFrame) -> Ints | None:
+    """A number for each row's visitor, if some have several rows. A blank is a new visitor."""
+    keys = set(map(name_key, VISITOR_NAMES))
+    found = [pd.factorize(table[name]) for name in table.columns if name_key(name) in keys]
+    codes, ids = max(found, key=lambda pair: len(pair[1]), default=(None, ()))
+    if codes is None or not _MIN_VISITORS <= len(ids) < (codes >= 0).sum():
+        return None
+    return np.where(codes < 0, len(ids) + np.arange(len(codes)), codes)
 
 
 def _roles(table: pd.DataFrame, wanted: Mapping[str, list[str]], is_cost: bool) -> dict[str, str]:

@@ -25,6 +25,8 @@ _FEW_ROUNDS = 10  # the extremes of so few rewards show about half of their rang
 class ArmSums(NamedTuple):
     """Sums over each arm's rounds, with weights w that are all 1 in an A/B test.
 
+    Where visitors keep their arm, `squares` and `heaviest` take each visitor's rounds as one.
+
     Attributes:
         weight: Σ w.
         mean: Σ w·r / Σ w.
@@ -83,12 +85,15 @@ def compare_arms(
         raise ValueError("weighted=True needs the propensities, and the log has none")
     if weighted:
         notes.append("rounds are weighted by 1 / propensity, since the logger's choice varied")
+    by_visitor = _visitors_keep_their_arm(log)
+    if by_visitor:
+        notes.append("visitors keep their arm, so the intervals count each one's rows together")
     ends, is_known = possible_rewards(log, reward_range)
     if not is_known:
         margin = (ends[1] - ends[0]) * _FEW_ROUNDS / len(log)
         ends = ends[0] - margin * (ends[0] != 0), ends[1] + margin * (ends[1] != 0)
 
-    risk, totals = 1 - confidence, _totals(log, weighted)
+    risk, totals = 1 - confidence, _totals(log, weighted, by_visitor)
     low, high = mean_intervals(totals, ends, risk)
     lifts = np.array(lift_intervals(totals, base, ends, risk))
     if not log.offers.are_complete:
@@ -97,7 +102,7 @@ def compare_arms(
         with_control = log.offers.rows_of(np.full(len(log), base)) >= 0
         for arm in np.flatnonzero(rounds):
             if (both := with_control & (log.offers.rows_of(np.full(len(log), arm)) >= 0)).any():
-                found = lift_intervals(_totals(log[both], weighted), base, ends, risk)
+                found = lift_intervals(_totals(log[both], weighted, by_visitor), base, ends, risk)
                 lifts[:, arm] = np.array(found)[:, arm]
     lifts[:, base] = 0
     columns = {"mean": totals.mean, "low": low, "high": high}
@@ -137,22 +142,44 @@ def _means(totals: ArmSums, ends: Interval) -> tuple[Mean, Floats, Floats]:
     return means, totals.unseen * down, totals.unseen * up
 
 
-def _totals(log: Log, weighted: bool) -> ArmSums:
+def _totals(log: Log, weighted: bool, by_visitor: bool) -> ArmSums:
     def by_arm(values: Floats) -> Any:
         return np.bincount(log.actions, values, log.n_arms)
 
     counts = np.ones(len(log)) if log.counts is None else log.counts
     weights = counts / log.probabilities if weighted else counts
-    weight, heaviest, unseen = by_arm(weights), np.zeros(log.n_arms), 0.0
+    weight, unseen = by_arm(weights), 0.0
     mean = by_arm(weights * log.rewards) / np.where(weight > 0, weight, np.nan)
-    np.maximum.at(heaviest, log.actions, weights)
     if weighted:  # each arm's weights add up to the rounds that offer it, except for chance
         offered = np.bincount(log.offers.menus, counts, log.offers.table.shape[0])
         offered = np.maximum(offered @ log.offers.table.astype(bool), 1e-300)
         chance = STANDARD_ERRORS * np.sqrt(by_arm(weights**2)) + PROPENSITY_ROUNDING * offered
         unseen = np.where(offered - weight > chance, 1 - weight / offered, 0)  # type: ignore[assignment]
-    squares = by_arm((weights * (log.rewards - mean[log.actions])) ** 2)
+    arms, errors = log.actions, weights * (log.rewards - mean[log.actions])
+    if by_visitor and log.visitors is not None:
+        groups, pairs = pd.factorize(log.visitors * log.n_arms + arms)
+        arms = pairs % log.n_arms
+        errors, weights = (np.bincount(groups, x).astype(float) for x in (errors, weights))
+    squares, heaviest = np.bincount(arms, errors**2, log.n_arms).astype(float), np.zeros(log.n_arms)
+    np.maximum.at(heaviest, arms, weights)
     return ArmSums(weight, mean, squares, heaviest, unseen)
+
+
+def _visitors_keep_their_arm(log: Log) -> bool:
+    """Whether arms were drawn once for each visitor, so that a visitor's rows are not independent.
+
+    Take the rows in which a visitor comes again and meets their first arm, weighted by
+    1 / propensity. With a new draw each time, those weights add up to the number of returns. With
+    one draw, they add up to the weight of all returns. The nearer of the two decides.
+    """
+    if log.visitors is None:
+        return False
+    _, first, visitors = np.unique(log.visitors, return_index=True, return_inverse=True)
+    shares = np.bincount(log.actions) / len(log)
+    weights = 1 / (shares[log.actions] if log.estimated else log.probabilities)
+    weights[first] = 0
+    same = weights[log.actions == log.actions[first][visitors]].sum()
+    return bool(same > (len(log) - len(first) + weights.sum()) / 2)
 
 
 def _needs_weights(log: Log) -> bool:

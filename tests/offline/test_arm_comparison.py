@@ -122,3 +122,33 @@ def test_the_command(tmp_path):
     assert pd.read_csv(tmp_path / "comparison.csv")["verdict"].tolist() == ["unclear", "better"]
     assert (tmp_path / "comparison.png").stat().st_size
     assert "--force" in str(CliRunner().invoke(app, arguments).exception)
+
+
+def test_the_rows_of_a_visitor_who_keeps_one_arm_count_together():
+    def widths(table):
+        found = compare_arms(table)
+        return found["lift_high"]["B"] - found["lift_low"]["B"]
+
+    once = export({"A": 0.3, "B": 0.3}, 400)
+    again = once.loc[once.index.repeat(25)].reset_index(drop=True)  # copies add no evidence
+    assert widths(again) == pytest.approx(widths(once), 0.05)
+    assert widths(again.assign(propensity=0.5)) == pytest.approx(widths(once), 0.05)
+    redrawn = export({"A": 0.3, "B": 0.3}, 10_000)
+    assert widths(redrawn.assign(Visitor=redrawn.index % 400)) == widths(redrawn)
+
+
+def test_visitors_count_together_where_the_split_differs_by_country():
+    rng = np.random.default_rng(0)
+    share = rng.choice([0.2, 0.7], 600)
+    is_b = rng.random(600) < share
+    once = pd.DataFrame(
+        {
+            "user_id": np.arange(600),
+            "country": np.where(share > 0.5, "fr", "de"),
+            "arm": np.where(is_b, "B", "A"),
+            "propensity": np.where(is_b, share, 1 - share),
+            "click": rng.integers(2, size=600),
+        }
+    )
+    again = compare_arms(once.loc[once.index.repeat(20)].reset_index(drop=True))
+    assert again["lift_low"]["B"] == pytest.approx(compare_arms(once)["lift_low"]["B"], abs=0.01)
