@@ -46,7 +46,7 @@ class ContextSpace(gym.spaces.Box):
 
 @gym.spaces.flatten_space.register
 def _flatten(space: ContextSpace) -> ContextSpace:
-    """The space is flat already, so `FlattenObservation` keeps all that it says."""
+    """The space is flat already. A copy keeps its attributes under `FlattenObservation`."""
     return copy.deepcopy(space)
 
 
@@ -87,9 +87,13 @@ class HashedSpace(ContextSpace):
         return observation
 
     def write(self, shared: int, sizes: Iterable[int], pairs: bytes, out: NDArray[Any]) -> int:
-        """Start an observation, and give the length used.
+        """Write the used part of an observation to the start of `out`, and return its length.
 
-        It takes the number of the context's features, each arm's, and all pairs as float32.
+        Args:
+            shared: The number of the context's features.
+            sizes: The number of each arm's features.
+            pairs: Every (hash, value) pair, as float32.
+            out: The observation.
         """
         ends = list(itertools.accumulate(sizes, initial=shared))
         if len(ends) - 1 > self.slots or ends[-1] > self.capacity:
@@ -123,7 +127,7 @@ class ListSpace(gym.spaces.MultiDiscrete):
 
     @classmethod
     def of(cls, space: Any) -> "ListSpace":
-        """Anyone's action space for lists. In a plain `MultiDiscrete`, every slot is looked at."""
+        """The space as a `ListSpace`. For a plain `MultiDiscrete`, every slot is always seen."""
         if isinstance(space, ListSpace):
             return space
         sizes = space.nvec if isinstance(space, gym.spaces.MultiDiscrete) else np.empty(())
@@ -158,5 +162,5 @@ def hash_name(name: str) -> int:
 
 
 def kind_of(space: gym.Space[Any]) -> Kind:
-    """What the observations of anyone's space mean: a plain `Box` is an ordinary context."""
+    """What a space's observations mean. Those of a plain `Box` are ordinary contexts."""
     return space.kind if isinstance(space, ContextSpace) else "context"

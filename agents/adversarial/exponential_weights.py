@@ -38,8 +38,8 @@ class Losses(Policy):
     """Exponential weights over importance-weighted losses.
 
     An arm that was unavailable at the last choice is charged the learner's own loss, as in Freund,
-    Schapire, Singer and Warmuth (1997). Otherwise it would rise merely by being away. `update`
-    takes no mask, so a late reward uses the mask of the latest choice.
+    Schapire, Singer and Warmuth (1997). Otherwise its weight would grow while it is unavailable.
+    `update` takes no mask, so a late reward uses the mask of the latest choice.
     """
 
     losses: Floats

@@ -15,13 +15,14 @@ from cbgym.engine.state import DerivedInts, state
 
 
 class ABTest(Agent):
-    """Plays arms at random for `test_rounds` updates, then ships the best that beat the control.
+    """Plays arms at random for `test_rounds` updates, then the best that beat the control.
 
     Each arm is compared with the control by a two-sided z-test for unequal variances, with
     Bonferroni's correction. If none is significantly better, the control stays. It learns nothing
-    after the test. Should the winner be unavailable, it plays the next by `scores`: the averages,
-    with those that did not beat the control lowered together to lie under it. An arm that missed
-    the test is taken to be average. It ignores the context. A round costs O(K).
+    after the test. If the winner is unavailable, it plays the arm with the next highest score.
+    `scores` are the arms' averages, but those of arms that did not beat the control are lowered to
+    lie under the control's. An arm that missed the test is taken to be average. It ignores the
+    context. A round costs O(K).
 
     Args:
         test_rounds: The length of the test; by default 200 rounds for each arm.
@@ -71,7 +72,7 @@ class Trial(Policy):
         for arm in range(len(out)):
             total, n = total + self.model.sums[arm], n + counts[arm]
         for arm in range(len(out)):
-            out[arm] = self.model.mean(arm) if counts[arm] else total / max(n, 1.0)
+            out[arm] = self.model.mean_or(arm, total / max(n, 1.0))
         if self.remaining[0] or counts[self.control] < 2:  # too few to test against
             return
         top = bar = np.nextafter(out[self.control], -math.inf)

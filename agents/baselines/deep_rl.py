@@ -24,7 +24,7 @@ def _extra(module: str) -> Any:
 
 
 @contextlib.contextmanager
-def _apart() -> Iterator[None]:
+def _isolated() -> Iterator[None]:
     """Train on one thread, and put back the global generators that Stable-Baselines3 seeds."""
     torch = _extra("torch")
     threads, python, numpy = torch.get_num_threads(), random.getstate(), np.random.get_state()  # noqa: NPY002
@@ -91,7 +91,7 @@ class _Baseline(LoopOwner):
         n_envs = self.n_envs or (1 if preview.timed else 8)
         envs = sb3.common.vec_env.DummyVecEnv([lambda: first] + [make_env] * (n_envs - 1))
         settings = {"policy": "MlpPolicy", "device": "cpu"} | self.defaults(n_envs, rounds)
-        with _apart():
+        with _isolated():
             seed = int(generator(self.seed, "agent").integers(2**31))
             self.model = algorithm(env=envs, seed=seed, **settings | self.settings)
             if not (self.model.verbose or self.model.tensorboard_log):

@@ -1,1 +1,1 @@
-"""Agents that look for the best arm, and do not mind what it costs."""
+"""Agents that look for the best arm, however much reward they lose while they look."""

@@ -56,8 +56,8 @@ class PerContext(Agent):
             raise ValueError(f"agent must be a name or a class, such as 'ucb', got {agent!r}")
         keywords(build, arguments)
         rewards = getattr(observation_space, "reward_range", None)
-        blind = ContextSpace(0, 1, 1, "none", reward_range=rewards)
-        bandit = build(blind, action_space, seed=seed, **arguments)
+        no_context = ContextSpace(0, 1, 1, "none", reward_range=rewards)
+        bandit = build(no_context, action_space, seed=seed, **arguments)
         if not (isinstance(bandit, Agent) and bandit.sees == "context" and bandit.is_compiled):
             raise ValueError(
                 f"PerContext needs a compiled agent that learns from the arm played, such as "

@@ -14,7 +14,7 @@ from .explorer import Exploration, Explorer
 class ExploreThenCommit(Explorer):
     """Plays the arms in turn until each has had its rounds, and then the highest estimate.
 
-    Later rounds teach it nothing. With no context the estimates are averages, and this is
+    It learns nothing from later rounds. With no context the estimates are averages, and this is
     Algorithm 1 of Lattimore and Szepesvári (2020), "Bandit Algorithms", with each turn in a random
     order. With a context they are by default ridge regressions, and it commits to a policy. An arm
     that becomes available late is explored then. A round costs O(K) beyond the model's work.

@@ -1,4 +1,4 @@
-"""What the agents share that turn any model's estimates into a distribution over the arms."""
+"""The base of agents that turn any model's estimates into a distribution over the arms."""
 
 from typing import Annotated, Any, Literal
 
@@ -31,7 +31,7 @@ class Explorer(Agent):
         ridge: The weight of the prior, for `"ridge"` and `"logistic"`.
         learning_rate: The size of `"adagrad"`'s steps, in typical rewards.
         refit: An estimator is refitted whenever its data have grown by this factor.
-        adaptive: Whether to follow the location and size of the rewards, and clip a wild one.
+        adaptive: Whether to follow the location and size of the rewards, and clip outliers.
             False takes rewards as they are, and so does giving a setting in units of reward.
     """
 
@@ -42,7 +42,7 @@ class Explorer(Agent):
     adaptive: bool = True
 
     def models(self, usual: str = "ridge", first_fit: int = 10) -> ModelFactory:
-        """A factory for the chosen model. This also sets what the agent takes in, to suit it."""
+        """A factory for the chosen model. It also sets `n_inputs` and `reward_range` to match."""
         space, features = self.observation_space, None
         model = chosen_model(self.model, space, usual)
         if model == "averages":

@@ -19,9 +19,9 @@ class Softmax(Explorer):
 
     By default, estimates are averages where there is no context, and ridge regressions where there
     is. See Sutton and Barto (1998), "Reinforcement Learning: An Introduction", section 2.3. Unlike
-    there, an untried arm ties with the best, or the first arm to pay well would shut it out. An
-    arm whose first rewards were unlucky can still be shut out, so regret is linear. A round costs
-    O(K) beyond the model's work.
+    there, an untried arm ties with the best. Otherwise it might never be played once another arm
+    had paid well. That can still happen to an arm whose first rewards were unlucky, so regret is
+    linear. A round costs O(K) beyond the model's work.
 
     `model` and its settings are described under `Explorer`.
 

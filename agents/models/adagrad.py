@@ -24,8 +24,8 @@ class AdaGrad(UncertainModel):
     over this round's features. η is `learning_rate` times the root mean square reward so far. So
     the units of features and of rewards do not matter, and rare clicks make small steps.
 
-    The step is implicit (Kulis and Bartlett, 2010), so it never overshoots, however heavy the
-    round. A prediction beyond all rewards so far and 0 counts as the nearest of them.
+    The step is implicit (Kulis and Bartlett, 2010), so it never overshoots, whatever the round's
+    weight. A prediction beyond all rewards so far and 0 counts as the nearest of them.
     """
 
     terms: Terms
@@ -91,7 +91,7 @@ class AdaGrad(UncertainModel):
         """Where a feature is larger than ever, shrink its weight to match."""
         terms = self.terms
         for group in range(terms.groups()):
-            grown = False  # seldom, and a loop that only looks is several times as fast
+            grown = False  # this is rare, and a loop that writes nothing is several times as fast
             for j in range(terms.group_size(arm)):
                 i, value = terms.term(arm, group, j)
                 grown |= value**2 * self.units[i] > 1 + 1e-12

@@ -32,7 +32,7 @@ class Design:
                 self.vectors[arm, i] = x[arm * self.dim + i]
             self.vectors[arm, self.dim] = self.intercept
 
-    def weigh(self, weights: Floats) -> None:
+    def factor_gram(self, weights: Floats) -> None:
         """Make V, and factor it."""
         for row in range(len(self.gram)):
             fill(self.gram[row], 0.0)
@@ -44,7 +44,7 @@ class Design:
         self.inverse.factor(0, self.gram, 1e-200)
 
     def optimise(self, weights: Floats) -> float:
-        """Turn weights into the distribution over their arms with the least maximum of aᵀV⁻¹a.
+        """Replace `weights` by the distribution over the same arms that minimises max aᵀV⁻¹a.
 
         Returns that maximum. By the Kiefer-Wolfowitz theorem its least value is the dimension of
         the arms' span. Titterington's multiplicative updates come within 1% of that.
@@ -71,7 +71,7 @@ class Design:
     def measure(self, weights: Floats) -> None:
         """Work out aᵀV⁻¹a for each arm that has weight."""
         if self.dim:
-            self.weigh(weights)
+            self.factor_gram(weights)
         for arm in range(len(weights)):
             if weights[arm] and self.dim:
                 self.inverse.solve(0, self.vectors[arm], self.solved)
@@ -85,7 +85,7 @@ class Design:
             for arm in range(len(out)):
                 out[arm] = rewards.point_estimate(arm)
             return
-        self.weigh(rewards.counts)
+        self.factor_gram(rewards.counts)
         fill(self.target, 0.0)
         for arm in range(len(out)):
             add_scaled(self.target, rewards.sums[arm], self.vectors[arm])

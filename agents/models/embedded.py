@@ -18,13 +18,13 @@ from .ridge import mapped_ridge_model, ridge_model
 class Embedded(OverLinear):
     """The base of such a model. Write `embed`, and perhaps `learn_features`.
 
-    A context is one *part*, on which each arm has its own regression; or it holds a part for
-    each arm, that arm's features, and all arms share one regression.
+    A *part* is the input of `embed`. An ordinary context is one part, and each arm has its own
+    regression on it. With arm features there is a part for each arm, and all share one regression.
     """
 
     n_parts: int
     embeddings: Derived  # of the parts, end to end
-    embedded_context: Derived  # the context that they are of; NaN if they are out of date
+    embedded_context: Derived  # the context that they were made from; NaN if they are out of date
 
     def embed(self, part: Floats, out: Floats) -> None:
         """Fill `out` with the features of one part."""

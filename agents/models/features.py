@@ -88,7 +88,8 @@ class Layout:
         require_matrices(1, known.dim)
         if self.transform:
             return end_to_end(n_arms, known.dim, intercept)
-        # Two probes reveal a built-in map: ones give the multiples, and 2, 3, ... name the inputs.
+        # Each feature of a built-in map is a multiple of one input. A context of ones gives the
+        # multiples, and the context 2, 3, ... then shows which input each feature uses.
         scales, named = known.table([np.ones(dim), np.arange(2, dim + 2)])
         ratios = np.divide(named, scales, out=np.ones_like(scales), where=scales != 0)
         return _features(dim, ratios.round().astype(np.int64) - 1, scales, intercept)

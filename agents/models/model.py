@@ -1,4 +1,4 @@
-"""What an exploration rule may ask of a reward model, and the base of every such rule."""
+"""The interface of a reward model, and the base of every rule that explores over one."""
 
 from numpy.random import Generator
 

@@ -53,7 +53,7 @@ class Linear:
         adam_step(self.weights, self.gradient, self.history, rate, decay, averaging)
 
     def set_weights(self, weights: Floats) -> None:
-        """For plain Python."""
+        """Set the weights and their average. Call this from Python, not from compiled code."""
         n_outputs, n_inputs = weights.shape
         self.weights[:n_outputs, :n_inputs] = self.history[AVERAGE, :n_outputs, :n_inputs] = weights
 

@@ -39,9 +39,9 @@ def neural_fields(
     n_arms: int, n_parts: int, context_dim: int, sizes: list[int], activation: str, ridge: float
 ) -> dict[str, Any]:
     """The fields of a `Neural` with hidden layers of these sizes, whose weights are all 0."""
-    advice = "make the hidden layers smaller"
-    require_matrices(n_arms // n_parts, sizes[-1], advice)
-    require_matrices(5 * (len(sizes) - 1), max(sizes), advice)
+    hint = "make the hidden layers smaller"
+    require_matrices(n_arms // n_parts, sizes[-1], hint)
+    require_matrices(5 * (len(sizes) - 1), max(sizes), hint)
     network = hidden_layers(context_dim // n_parts, [size + 1 for size in sizes], 1, activation)
     return dict(
         **embedded_fields(n_arms, n_parts, context_dim, sizes[-1], ridge),
@@ -62,7 +62,7 @@ def train(
 ) -> tuple[list[Floats], list[Floats]]:
     """The hidden layers of a new network, fitted so that each row's own output is its reward."""
     centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    spread[spread <= 1e-9 * abs(centre)] = np.inf  # a constant says nothing
+    spread[spread <= 1e-9 * abs(centre)] = np.inf  # so that a constant feature becomes 0
     inputs, rewards = (inputs - centre) / spread, (rewards - rewards.mean()) / (rewards.std() or 1)
 
     widths, n_outputs = [n + 1 for n in (inputs.shape[1], *sizes)], int(outputs.max()) + 1

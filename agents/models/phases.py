@@ -1,4 +1,4 @@
-"""Playing in phases, and dropping arms after each: what the elimination rules share."""
+"""The base of elimination rules, which play in phases and drop arms after each."""
 
 import math
 from typing import Any

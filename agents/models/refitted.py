@@ -55,7 +55,8 @@ class Fit:
                 _predict(estimator.fit(table[:, :-2], targets, **weighing), table[:1, :-2])
                 fitted = estimator
             except ValueError as error:
-                if evidence >= _FEW_ROWS or isinstance(error, TypeError):  # or a bad parameter
+                # scikit-learn's error for a bad parameter is a TypeError too.
+                if evidence >= _FEW_ROWS or isinstance(error, TypeError):
                     raise
         self.estimator, self.tried = fitted, len(rows)
 

@@ -1,4 +1,4 @@
-"""The range of the rewards and the size of a model's errors, safe from one wild reward."""
+"""The range of the rewards and the size of a model's errors, robust to one outlier."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Each arm's mean reward, and how sure it is: what the rules that compare arms share."""
+"""Each arm's mean reward and its uncertainty, for the rules that compare arms."""
 
 import math
 from typing import Any
@@ -26,9 +26,10 @@ class MeansPolicy(Policy):
         self.add(arm, reward)
 
     def add(self, arm: int, reward: float) -> float:
-        """Take in a reward. Returns it as it was counted, which differs only for a wild one."""
-        mean = self.model.mean(arm) if self.model.counts[arm] else self.rewards.scale.mean()
-        reward = self.rewards.take(arm, reward, mean)[0]
+        """Count a reward, and return it as it was counted: an outlier is clipped."""
+        reward = self.rewards.take(arm, reward, self.model.mean_or(arm, self.rewards.scale.mean()))[
+            0
+        ]
         self.model.add(arm, reward)
         self.updates[0] += 1
         return reward

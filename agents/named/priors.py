@@ -41,9 +41,9 @@ def estimate_priors(priors: Floats, sums: Floats) -> None:
     is_pair = first[groups] == PAIR
     guess, width = np.log(np.where(is_pair, pair, SINGLE)), np.where(is_pair, 1.4, 0.6)
 
-    n, surprise = learned**2 / learned_squares, squares / (old * learned)
+    n, variance_ratio = learned**2 / learned_squares, squares / (old * learned)
     spread = np.maximum(1 + learned_squares / learned * (np.exp(_CANDIDATES) / old - 1), 1e-12)
-    log_density = -n / 2 * (np.log(spread) + surprise / spread)
+    log_density = -n / 2 * (np.log(spread) + variance_ratio / spread)
     log_density -= ((_CANDIDATES - guess) / width) ** 2 / 2
     density = np.exp(log_density - log_density.max(axis=0))
     priors[groups] = np.exp((density * _CANDIDATES).sum(axis=0) / density.sum(axis=0))

@@ -1,4 +1,4 @@
-"""Rewards in any units as outcomes from 0 to 1, in a way that a few wild ones cannot upset."""
+"""Scaling rewards in any units to outcomes from 0 to 1, so that a few outliers do no harm."""
 
 import math
 
@@ -8,7 +8,8 @@ from cbgym.base.arrays import Floats
 from cbgym.engine.state import compiled, state
 
 RANK = 3  # the range ends at the third highest and the third lowest reward
-WINDOW, NARROW = 1000, 1 / 1000  # so many rewards in so small a share of the range restart it
+# The range starts again if this many rewards in a row cover less than this share of it.
+WINDOW, NARROW = 1000, 1 / 1000
 _COUNT, _MEAN, _VARIANCE, _ERROR, _LATEST_LOW, _LATEST_HIGH = range(6)
 
 

@@ -11,7 +11,7 @@ All weights of one pair of columns, such as city × brand, share the prior N(0, 
 estimates each σ² from the weights. So pairs of columns that matter are learned quickly, the others
 are held near 0, and there is nothing to tune.
 
-Other rewards than clicks are scaled to lie from 0 to 1, and weighted by 1/φ, where φ is their
+Rewards other than clicks are scaled to lie from 0 to 1, and weighted by 1/φ, where φ is their
 dispersion (Wedderburn, 1974, "Quasi-Likelihood Functions"). A round costs O(len(x)·len(z)).
 """
 
@@ -25,12 +25,13 @@ from cbgym.engine.pairs import PairIndex, pair_index
 from cbgym.engine.state import compiled, state
 from cbgym.features.terms import CONSTANT, Terms
 
+from ..models.logistic import sigmoid
 from .maillard import variance_to_explore
 from .priors import first_priors, group_of
 from .reward_range import RewardRange, reward_range
 
 PRECISION, SHIFT = range(2)
-FADE = 0.99  # of the evidence at each review: the first rounds were judged by a poor model
+FADE = 0.99  # each review keeps this share of the evidence, since early rounds met a poor model
 
 
 @state
@@ -130,11 +131,6 @@ def laplace(mean: float, variance: float, outcome: float, weight: float) -> tupl
         if abs(step) < 1e-3:
             break
     return change / variance, weight * p * (1 - p)
-
-
-@compiled
-def sigmoid(log_odds: float) -> float:
-    return 1 / (1 + math.exp(min(-log_odds, 700.0)))
 
 
 def sparse_logistic(capacity: int) -> SparseLogistic:

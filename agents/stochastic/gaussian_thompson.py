@@ -95,7 +95,7 @@ class GaussianPosteriors(Sampler):
         self.normals.probabilities(mask, out)
 
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
-        mean = self.model.mean(arm) if self.model.counts[arm] else self.rewards.scale.mean()
+        mean = self.model.mean_or(arm, self.rewards.scale.mean())
         self.model.add(arm, self.rewards.take(arm, reward, mean)[0])
 
     def scores(self, x: Floats, out: Floats) -> None:

@@ -63,7 +63,7 @@ class Preferences(Policy):
     rewards: AnyRewards
     learning_rate: float
     baseline: bool
-    offered: Bools  # at the last choice; all arms once that has been answered
+    offered: Bools  # the arms available at the last choice, or all arms once its reward has come
     shares: Derived
 
     def scores(self, x: Floats, out: Floats) -> None:
@@ -80,7 +80,7 @@ class Preferences(Policy):
         return draw(out, rng)
 
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
-        usual = self.overall.mean(0) if self.overall.counts[0] else reward
+        usual = self.overall.mean_or(0, reward)
         reward = self.rewards.take(arm, reward, usual)[0]
         advantage = reward - usual if self.baseline else reward
         step = self.learning_rate * advantage / self.rewards.unit()

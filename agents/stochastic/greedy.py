@@ -61,7 +61,7 @@ class Estimates(Greedy):
             out[arm] = self.values[arm]
 
     def point_estimates(self, x: Floats, out: Floats) -> None:
-        """The averages without the optimistic start. With a `learning_rate` it only fades."""
+        """The averages without the optimistic start. A `learning_rate` leaves part of it in."""
         counted = float(self.start < math.inf)
         for arm in range(len(out)):
             n, out[arm] = self.counts[arm] - counted, self.values[arm]

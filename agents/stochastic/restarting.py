@@ -1,4 +1,4 @@
-"""What the rules share that watch for a change, and then start again."""
+"""The base of rules that test for a change in the means, and start again after one."""
 
 import math
 from typing import Any

@@ -63,7 +63,7 @@ class Adapter:
         return hasattr(self.agent, method)
 
     def act(self, context: Any, mask: Bools | None = None) -> Any:
-        """The agent's arm, as it gave it."""
+        """The arm that the agent returns. It is not checked."""
         return self._ask("act", context, mask)
 
     def decide(self, context: Any, mask: Bools | None = None) -> tuple[Any, float]:

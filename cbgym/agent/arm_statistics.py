@@ -24,8 +24,12 @@ class Totals:
         mean: float = self.sums[arm] / self.counts[arm]
         return mean
 
+    def mean_or(self, arm: int, default: float) -> float:
+        """The arm's mean, or `default` if it has had no reward."""
+        return self.mean(arm) if self.counts[arm] else default
+
     def point_estimate(self, arm: int) -> float:
-        return self.mean(arm) if self.counts[arm] else -math.inf
+        return self.mean_or(arm, -math.inf)
 
     def forgets(self) -> bool:
         """Whether a reward for one arm can change what is remembered about another."""
@@ -62,7 +66,7 @@ class TotalsWithVariance(Totals):
     squares: Floats  # of the deviations from the mean, summed by Welford's update
 
     def add(self, arm: int, reward: float) -> None:
-        before = reward - self.mean(arm) if self.counts[arm] else 0.0
+        before = reward - self.mean_or(arm, reward)
         self.counts[arm] += 1
         self.sums[arm] += reward
         self.squares[arm] += max(before * (reward - self.mean(arm)), 0.0)

@@ -14,7 +14,7 @@ _CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
 def pack_attributes(agent: Any, arrays: Arrays) -> dict[str, Any]:
-    """Their values as JSON, with arrays added to `arrays`. One that would be lost is refused."""
+    """These attributes as JSON. Arrays go to `arrays`, and a value that cannot be saved raises."""
     packed = {}
     for name, value in own_attributes(agent).items():
         # The constructor makes code and spaces again, and `load_agent` asks for argument objects.
@@ -59,7 +59,11 @@ def _pack(value: Any, arrays: Arrays) -> Any:
 
 
 def _unpack(item: Any, arrays: Arrays, fresh: Any = None) -> Any:
-    """The value. Where it can, it fills `fresh`, to which other attributes may refer."""
+    """The value that `_pack` described.
+
+    `fresh` is the value that the constructor made. It is filled in place if possible, because other
+    attributes may refer to it.
+    """
     match item:
         case ["array", key]:
             array = arrays[key]

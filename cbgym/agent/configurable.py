@@ -110,7 +110,7 @@ class Configurable:
             starts.append(learned_arrays(self))
         if same_arrays(known, starts[0]):
             return
-        # A number that leaves the starting arrays alone, such as a bonus, has not shaped them.
+        # A number, such as a bonus, may change if the starting arrays do not depend on it.
         numbers = all(type(getattr(self, k)) in (float, int, scaled, type(None)) for k in changes)
         if not (numbers and same_arrays(*starts)):
             raise ValueError(

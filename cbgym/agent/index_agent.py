@@ -89,13 +89,9 @@ class IndexAgent(AveragingAgent):
                 fields |= isinstance(getattr(self, name), scaled) << i
             # An array or a generator can change while an arm is idle.
             changes = any(isinstance(x, np.ndarray | np.random.Generator) for x in compiled)
-            rises = (
-                "no"
-                if changes or model.forgets()
-                else "surely"
-                if formula.is_built_in
-                else "perhaps"
-            )
+            rises = "surely" if formula.is_built_in else "perhaps"
+            if changes or model.forgets():
+                rises = "no"
         parts = compiled, fields, lazy_argmax(self.n_arms, rises), np.zeros(1, np.int64)
         if type(model) is Totals and isinstance(rewards, AnyRewards):
             return MeanIndexPolicy(model, rewards, updates, *parts, *np.zeros((2, CHUNK + 1)))
@@ -116,7 +112,7 @@ class IndexAgent(AveragingAgent):
     @classmethod
     @functools.cache
     def _has_test(cls) -> bool:
-        """Whether `is_above` was written for this very `index`."""
+        """Whether the class has its own `is_above`, and no subclass has changed `index` since."""
         owner = next(base for base in cls.__mro__ if {"index", "is_above"} & vars(base).keys())
         return "is_above" in vars(owner)
 

@@ -22,8 +22,8 @@ _NOT_A_SPACE = gym.Env, gym.vector.VectorEnv, str, int
 def check_arguments(cls: Any, given: tuple[Any, ...], named: Mapping[str, Any]) -> None:
     """Explain a mistyped setting, and an environment or a number in place of the two spaces."""
     names, takes_any = _parameters(cls.__init__)
-    for name in () if takes_any else named.keys() - names:
-        raise TypeError(*unknown(f"{cls.__name__} setting", name, names[2:]).args)
+    if not takes_any and (mistyped := named.keys() - names):
+        raise TypeError(*unknown(f"{cls.__name__} setting", min(mistyped), names[2:]).args)
     no_spaces = given and not any(isinstance(each, gym.Space) for each in given)
     if no_spaces and names[:1] == ["observation_space"] and isinstance(given[0], _NOT_A_SPACE):
         raise TypeError(
@@ -126,7 +126,7 @@ def checked_rounds(
 
 
 def logged_rounds(log: Any) -> tuple[Ints, Floats, Floats]:
-    """A log's arms, rewards and propensities. They may have been edited since it checked them."""
+    """A log's arms, rewards and propensities, checked again in case the user has edited them."""
     arms = np.asarray(log.actions)
     rewards, probabilities = np.asarray(log.rewards, float), np.asarray(log.probabilities, float)
     if not arms.shape == rewards.shape == probabilities.shape == (len(log.contexts),):

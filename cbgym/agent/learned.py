@@ -11,8 +11,8 @@ from cbgym.engine.state import is_state
 
 Arrays = dict[str, NDArray[Any]]
 _T = TypeVar("_T")
-_SETTINGS = int, float, str, tuple, np.generic, type(None)  # the constructor makes them again
-_AGENT_ATTRIBUTES = (  # what `Agent` itself sets
+_SETTINGS = int, float, str, tuple, np.generic, type(None)  # not saved, since they are built again
+_AGENT_ATTRIBUTES = (  # those that `Agent` itself sets
     *("observation_space", "action_space", "n_arms", "n_inputs", "context_dim", "rng", "policy"),
     *("transform", "reward_range", "reward_hint", "weighted", "sees", "arguments", "arms"),
     *("encoder", "training_rounds", "_last", "_last_batch", "_masked", "_given", "_built"),
@@ -46,7 +46,7 @@ def learned_arrays(agent: Any) -> Arrays:
 
 
 def restore(agent: Any, arrays: Arrays, fresh: tuple[str, ...] = ()) -> None:
-    """Give a new agent these `learned_arrays`, except at the paths that start with a `fresh`.
+    """Copy these `learned_arrays` into a new agent. Paths that start with one of `fresh` are left.
 
     Compiled code does not check its indices, so values that it could never have made are refused:
     NaN, negative or huge counters, `arms` that do not exist, and whatever a state's own
@@ -59,7 +59,7 @@ def restore(agent: Any, arrays: Arrays, fresh: tuple[str, ...] = ()) -> None:
         saved = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
         if not isinstance(part, np.ndarray):
             part.restore(saved)
-        elif "" not in saved or (saved[""].shape, saved[""].dtype.kind) != _form(part):
+        elif "" not in saved or _form(saved[""]) != _form(part):
             raise ValueError(f"{name} differs")
         elif _is_built_in(agent) and not _is_possible(name, saved[""], part, agent.n_arms):
             raise ValueError(f"{name} holds an impossible value")
@@ -89,7 +89,7 @@ def _form(array: NDArray[Any]) -> tuple[Any, ...]:
 
 
 def _is_built_in(agent: Any) -> bool:
-    """Users' own states may hold anything: their indices are checked."""
+    """Only built-in policies are validated. A user's policy is compiled with bounds checks."""
     return type(getattr(agent, "policy", None)).__module__.startswith("cbgym.")
 
 

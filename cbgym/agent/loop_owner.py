@@ -1,4 +1,4 @@
-"""The contract for a learner that cannot be driven a round at a time."""
+"""The interface of a learner that runs its own loop, and so has no `act` and `update`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

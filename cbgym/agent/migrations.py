@@ -40,7 +40,7 @@ class Saved:
     old_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
     fresh: list[str] = dataclasses.field(default_factory=list)
 
-    def fix(self, name: str, old_default: Any) -> Any:
+    def keep_default(self, name: str, old_default: Any) -> Any:
         """Give a setting that was left at None the value that None stood for. Returns its value."""
         if self.arguments.get(name) is None:
             self.arguments.pop(name, None)
@@ -85,7 +85,7 @@ def _rewards_were_not_measured(saved: Saved) -> None:
 def _the_reward_range_was_fixed(saved: Saved) -> None:
     low, high = getattr(saved.space, "reward_range", None) or (0, 1)
     is_used = 0 < high - low < math.inf and (low < 0 or high > 1) and "beta" not in saved.arguments
-    saved.fix("reward_range", (low, high) if is_used else (0, 1))
+    saved.keep_default("reward_range", (low, high) if is_used else (0, 1))
 
 
 @migrates("UCB", "MOSS", "RobustUCB", "DeltaUCB", "GradientBandit")
@@ -106,10 +106,14 @@ def _forgetting_was_not_an_index_agent(saved: Saved) -> None:
         saved.rename(f"policy.{name}", f"policy.model.{name}")
 
 
+def _half_the_range(space: Any) -> float:
+    low, high = getattr(space, "reward_range", None) or (0, 0)
+    return (high - low) / 2 if 0 < high - low < LARGEST else 1.0
+
+
 @migrates("GaussianThompson")
 def _the_prior_was_in_the_counts(saved: Saved) -> None:
-    low, high = getattr(saved.space, "reward_range", None) or (0, 0)
-    noise_std = saved.fix("noise_std", (high - low) / 2 if 0 < high - low < LARGEST else 1.0)
+    noise_std = saved.keep_default("noise_std", _half_the_range(saved.space))
     if prior_std := saved.arguments.get("prior_std"):
         weight, arrays = (noise_std / prior_std) ** 2, saved.arrays
         arrays["policy.model.counts/"] = (arrays["policy.model.counts/"] - weight).round()
@@ -156,8 +160,7 @@ migrates("NeuralLinear")(lambda saved: saved.old_defaults.update(scale=0.5))
 
 @migrates("LinearThompson")
 def _the_scale_was_half_the_range(saved: Saved) -> None:
-    low, high = getattr(saved.space, "reward_range", None) or (0, 0)
-    saved.fix("scale", (high - low) / 2 if 0 < high - low < LARGEST else 1.0)
+    saved.keep_default("scale", _half_the_range(saved.space))
 
 
 @migrates("NeuralLinear")
@@ -192,7 +195,7 @@ _AUTO_PATHS = {
 
 @migrates("Auto")
 def _auto_had_two_models(saved: Saved) -> None:
-    """It gives the same scores. The two logistic regressions are new, and start with no weight."""
+    """The agent keeps its scores. The two logistic regressions are new, and start with weight 0."""
     is_shared = saved.old_defaults["shared"] = kind_of(saved.space) == "arm-features"
     model, arrays = "policy.model.single." if is_shared else "policy.model.", saved.arrays
     saved.rename("policy.rule.", "policy.")

@@ -18,7 +18,7 @@ class PlainSession(NamedTuple):
     mask: Bools
 
     def has_good_context(self) -> bool:
-        return True  # that is for the agent to say
+        return True  # the agent checks its own contexts
 
     def choose(self) -> tuple[int, float]:
         return self._checked(self.adapter.act(self.context, self.mask.copy())), math.nan

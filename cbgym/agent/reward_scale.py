@@ -33,7 +33,7 @@ class RewardScale:
     3. The mean reward, and twice the noise.
 
     The highest and the lowest reward are left out of the range seen, and later rounds count more
-    than earlier ones. So the effect of one wild reward soon fades.
+    than earlier ones. So the effect of one outlier soon fades.
 
     >>> scale = reward_scale(None)
     >>> for reward in [100.0, 105.0] * 10:

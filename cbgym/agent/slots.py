@@ -49,7 +49,10 @@ class Slots:
                 self.session.learn(arms[slot], rewards[slot], probabilities[slot])
 
     def streak(self, payer: ListPayer, start: int, stop: int) -> int:
-        """Only for speed: play these rows while the last list is sure to repeat; say how many."""
+        """Play these rows while the last list is sure to repeat, and return how many were played.
+
+        This is only a shortcut, so a subclass need not write it.
+        """
         return 0
 
     def counts_as_seen(self, arm: int, slot: int, reward: float) -> bool:

@@ -80,12 +80,13 @@ def _unpack(
     saved = Saved(arguments, dict(arrays), space, header["n_arms"])
     if header["format"] == 1:
         migrate(build, saved)
+        saved.fresh.append("self.")  # format 1 did not save a subclass's own attributes
     accepted = {k: v for k, v in saved.old_defaults.items() if takes(build, k)}
     agent: Agent = build(space, gym.spaces.Discrete(saved.n_arms), **accepted | saved.arguments)
     hidden = {k: v for k, v in saved.old_defaults.items() if k not in agent._given}
     agent._change_settings(hidden | decode(header.get("settings", {"items": {}}), ""))
     try:
-        restore(agent, saved.arrays, (*saved.fresh, *["self."] * (header["format"] == 1)))
+        restore(agent, saved.arrays, tuple(saved.fresh))
     except ValueError as error:
         raise ValueError(f"{path} does not fit {type(agent).__name__}: {error}") from None
     restore_attributes(agent, header.get("attributes", {}), arrays)

@@ -1,4 +1,4 @@
-"""Writing files so that a reader finds each one whole, and earlier results are kept."""
+"""Writing files so that none is ever seen half written, and no earlier result is overwritten."""
 
 import contextlib
 import itertools

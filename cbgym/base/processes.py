@@ -1,4 +1,4 @@
-"""What a study's or a student's process does first. It imports little, to take effect early."""
+"""Making a child process end with its parent. This file imports little, so that it runs early."""
 
 import os
 import signal
@@ -19,6 +19,6 @@ def end_with(parent: int) -> None:
 
 
 def follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it."""
+    """Ignore Ctrl-C, which the parent handles, and end this process when the parent ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with(parent)

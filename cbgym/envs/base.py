@@ -28,12 +28,12 @@ LIST_ARGUMENTS = "n_slots", "click_model", "examination"
 
 
 def with_plain_integers(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """A problem's arguments. A size that is a narrow NumPy integer would overflow in a product."""
+    """The arguments with NumPy's integers as Python's, since a product of sizes could overflow."""
     return {k: int(v) if isinstance(v, np.integer) else v for k, v in kwargs.items()}
 
 
 class Listener(Protocol):
-    """Is told by the base environment what was really played, whatever wrappers lie between."""
+    """The base environment tells it which arm was really played, after any wrapper changed it."""
 
     def record(self, block: Block, row: int, arm: Any, reward: Any) -> None: ...
     def restart(self) -> None: ...
@@ -64,7 +64,7 @@ class ProblemEnv(SharesArguments):
     Attributes:
         problem: The hidden problem.
         clock: The number of steps since the last seeded reset.
-        listeners: Those to be told of each round played.
+        listeners: The objects that are told about each round played.
     """
 
     cumulative_regret, fixed_arm_regret, policy_regret = (NeedsTracker() for _ in range(3))

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from cbgym.base.arrays import Singles
 
-WATCHED_ROUNDS = 12  # of each run; later rounds pay nothing for these checks
+WATCHED_ROUNDS = 12  # only the first rounds of a run are checked, so later ones lose no speed
 
 STEP_CONTEXT: list[object] = [object()]
 """An array that `step` returned, for a round that is over. `Agent.act` warns if it is given it."""
@@ -19,7 +19,7 @@ SEED_ONCE = (
 
 
 class NeedsTracker:
-    """Stands for an attribute that only `RegretTracker` has, and says so."""
+    """An attribute that only `RegretTracker` has. Reading it raises an error that says so."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name

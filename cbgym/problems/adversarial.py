@@ -18,7 +18,7 @@ def round_robin(times: Ints, arms: Ints, n_arms: int) -> Floats:
 
     The first K rounds pay about 1/2. Each 0 then lowers an arm's average, so a learner that plays
     the best average or index also takes the arms in turn. Tiny differences in those first rewards
-    settle its ties, so that its turns are the sequence's.
+    break its ties in the order of the sequence, so it always plays the arm that pays 0.
     """
     return np.where(times < n_arms, 0.5 - 1e-8 * arms / n_arms, times % n_arms != arms)
 
@@ -37,12 +37,12 @@ def phases(times: Ints, arms: Ints, n_arms: int) -> Floats:
 SEQUENCES = {"round-robin": round_robin, "decoy": decoy, "phases": phases}
 
 
-def _span(table: Floats) -> tuple[float, float]:
+def _range_of(table: Floats) -> tuple[float, float]:
     return min(0.0, float(table.min())), max(1.0, float(table.max()))
 
 
 class _Replayed(Problem):
-    """A problem that can replay the user's tables, from the top when they end."""
+    """A problem that can replay the user's tables. After the last row comes the first again."""
 
     reward_range: tuple[float, float] = (0.0, 1.0)
     context_range = (0.0, 1.0)
@@ -53,13 +53,13 @@ class _Replayed(Problem):
         self, rewards: ArrayLike | None, n_arms: int | None, contexts: ArrayLike | None = None
     ) -> None:
         self._rewards = numbers("rewards", rewards, ndim=2)
-        self.n_arms, self.reward_range = self._rewards.shape[1], _span(self._rewards)
+        self.n_arms, self.reward_range = self._rewards.shape[1], _range_of(self._rewards)
         if n_arms not in (None, self.n_arms):
             raise ValueError(f"n_arms is {n_arms}, but rewards has {self.n_arms} columns")
         if contexts is not None:
             self._contexts = numbers("contexts", contexts, ndim=2)
             rows, self.context_dim = self._contexts.shape
-            self.context_range = _span(self._contexts)
+            self.context_range = _range_of(self._contexts)
             if rows != len(self._rewards):
                 raise ValueError(f"rewards has {len(self._rewards)} rounds, and not {rows}")
 
@@ -90,7 +90,7 @@ class AdversarialBandit(_Replayed):
             from 0 to 1.
         n_arms: The number of arms; 2 by default.
         full_information: Whether a learner may see all arms' rewards after each round.
-        instance_seed: Fixes which arm has which part in a sequence.
+        instance_seed: Fixes which arm has which role in a sequence.
     """
 
     benchmark = "fixed-arm"
@@ -115,13 +115,13 @@ class AdversarialBandit(_Replayed):
         if rewards is not None:
             self._load(rewards, n_arms)
         elif adversary is None:
-            self._parts = instance_rng(instance_seed).permutation(self.n_arms)
+            self._roles = instance_rng(instance_seed).permutation(self.n_arms)
 
     def _built_in(self, n: int, stream: Stream) -> Rounds:
         if self._adversary is None:
-            return Rounds(self._sequence(stream.times(n)[:, None], self._parts, self.n_arms))
+            return Rounds(self._sequence(stream.times(n)[:, None], self._roles, self.n_arms))
         rewards = numbers("the adversary's rewards", self._adversary(stream.played))
-        if len(rewards) != self.n_arms or _span(rewards) != (0, 1):
+        if len(rewards) != self.n_arms or _range_of(rewards) != (0, 1):
             raise ValueError(
                 f"the adversary must give n_arms={self.n_arms} rewards from 0 to 1, got {rewards}"
             )
@@ -131,7 +131,7 @@ class AdversarialBandit(_Replayed):
 class AdversarialContextual(_Replayed):
     """Contexts and rewards from your tables, or a misleading sequence for each of a few contexts.
 
-    The built-in contexts are one-hot and come in turn. The arms' parts differ between them.
+    The built-in contexts are one-hot and come in turn. The arms' roles differ between them.
     With one-hot contexts, regret is against the best fixed arm for each context.
 
     Args:
@@ -141,7 +141,7 @@ class AdversarialContextual(_Replayed):
         n_contexts: The number of built-in contexts.
         n_arms: The number of arms; 3 by default.
         full_information: Whether a learner may see all arms' rewards after each round.
-        instance_seed: Fixes which arm has which part.
+        instance_seed: Fixes which arm has which role.
     """
 
     def __init__(
@@ -161,7 +161,7 @@ class AdversarialContextual(_Replayed):
         self.context_dim = whole("n_contexts", n_contexts)
         self._sequence = SEQUENCES[choice("sequence", sequence, SEQUENCES)]
         if rewards is None:
-            self._parts = instance_rng(instance_seed).permutation(self.n_arms)
+            self._roles = instance_rng(instance_seed).permutation(self.n_arms)
         else:
             self._load(rewards, n_arms, contexts)
         shown = self._contexts
@@ -170,7 +170,7 @@ class AdversarialContextual(_Replayed):
 
     def _built_in(self, n: int, stream: Stream) -> Rounds:
         visits, which = np.divmod(stream.times(n)[:, None], self.context_dim)
-        rewards = self._sequence(visits, (self._parts + which) % self.n_arms, self.n_arms)
+        rewards = self._sequence(visits, (self._roles + which) % self.n_arms, self.n_arms)
         return Rounds(rewards, one_hot(which, self.context_dim))
 
 

@@ -20,7 +20,7 @@ class NewsRecommendation(Contextual):
 
     A reader's interests in four topics sum to 1. An article has a topic and an appeal from 0 to
     1, which are its `arm_features`. The chance of a click is 0.02 + 0.5·interest + 0.35·appeal.
-    At fixed intervals the oldest article leaves and another comes; in the end each comes again.
+    At fixed intervals the oldest article is replaced. After the last article comes the first again.
 
     Args:
         n_arms: The number of articles in all.
@@ -119,7 +119,7 @@ class AdPlacement(_Scenario):
 
 
 class Treatment(_Scenario):
-    """Synthetic: choose a treatment, and see whether the patient recovers. It is not medicine.
+    """Synthetic: choose a treatment, and see whether the patient recovers. The data are made up.
 
     Args:
         instance_seed: Fixes small changes to the effects.

@@ -25,7 +25,7 @@ def tabulate(name: str, function: ArmFunction, contexts: Floats, n_arms: int) ->
 
 
 def gaussian(noise_std: Noise) -> Noise:
-    """The noise of a problem whose means are not probabilities."""
+    """Refuse None, which means clicks, for a problem whose means are not probabilities."""
     if noise_std is None:
         raise ValueError("noise_std must be a number, one for each arm, or a function; 0 for none")
     return noise_std
@@ -93,7 +93,7 @@ class Contextual(Problem):
 
     @functools.cached_property
     def worst_reward(self) -> float:  # type: ignore[override]
-        """0 for clicks. Else as far below the means of many contexts as those means range."""
+        """0 for clicks. Else the lowest mean in a sample of contexts, minus those means' range."""
         if self.noise_std is None:
             return 0.0
         means = self.means(self._typical_contexts())

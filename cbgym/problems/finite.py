@@ -27,7 +27,7 @@ class FiniteContextual(Contextual):
         n_contexts: How many rows to draw; 4 by default.
         n_arms: How many columns to draw; 5 by default.
         frequencies: How often each context comes, in any unit; equally by default.
-        noise_std: That of Gaussian noise. By default arms pay 0 or 1.
+        noise_std: The standard deviation of Gaussian noise. By default arms pay 0 or 1.
         instance_seed: Fixes the table.
         availability: The chance that an arm is available in a round.
     """
@@ -61,11 +61,11 @@ class FiniteContextual(Contextual):
             raise ValueError(f"frequencies must be {rows} numbers of at least 0, and not all 0")
         self.frequencies = weights / weights.sum()
 
-    def _which(self, n: int, stream: Stream) -> Ints:
+    def _draw_indices(self, n: int, stream: Stream) -> Ints:
         return stream.rng("contexts").choice(self.context_dim, n, p=self.frequencies)
 
     def contexts(self, n: int, stream: Stream) -> Singles:
-        return one_hot(self._which(n, stream), self.context_dim)
+        return one_hot(self._draw_indices(n, stream), self.context_dim)
 
     def means(self, contexts: Floats) -> Floats:
         return contexts @ self.table
@@ -74,8 +74,8 @@ class FiniteContextual(Contextual):
 class LateContexts(FiniteContextual):
     """The means never change, but all contexts except the first appear only late.
 
-    A learner that has stopped exploring by then never finds their best arms, which are not that
-    of the first context. The best arm pays 1 with probability 0.9, the others with 0.1 to 0.5.
+    A learner that has stopped exploring by then never finds their best arms, which differ from the
+    first context's. The best arm pays 1 with probability 0.9, the others with 0.1 to 0.5.
 
     Args:
         n_contexts: The number of contexts.
@@ -100,5 +100,5 @@ class LateContexts(FiniteContextual):
         super().__init__(means, availability=availability)
         self.arrival = whole("arrival", arrival, low=0)
 
-    def _which(self, n: int, stream: Stream) -> Ints:
-        return super()._which(n, stream) * (stream.times(n) >= self.arrival)
+    def _draw_indices(self, n: int, stream: Stream) -> Ints:
+        return super()._draw_indices(n, stream) * (stream.times(n) >= self.arrival)

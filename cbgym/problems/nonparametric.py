@@ -38,24 +38,26 @@ class StochasticBandit(Stochastic):
         self.means = np.array([arm.mean() for arm in self._arms], float)
         for arm in np.flatnonzero(~np.isfinite(self.means)):
             raise ValueError(
-                f"the distribution of arm {arm} has no finite mean to measure regret by"
+                f"the distribution of arm {arm} has no finite mean, so regret is not defined"
             )
         ends = np.array([arm.support() for arm in self._arms])
-        self._promise(float(ends.min()), float(ends.max()))
+        self._set_range(float(ends.min()), float(ends.max()))
 
-    def _promise(self, low: float, high: float) -> None:
-        """State the range, and keep mean + noise from being rounded out of it."""
+    def _set_range(self, low: float, high: float) -> None:
+        """Set the reward range, and limit the noise so that rounding cannot leave that range."""
         self.reward_range, self.sigma = (low, high), (high - low) / 2
         room = np.array([[low], [high]]) - self.means
         outside = (self.means + room < low) | (self.means + room > high)
-        self._room = np.where(outside, np.nextafter(room, 0), room)
+        self._noise_limits = np.where(outside, np.nextafter(room, 0), room)
 
     def draw(self, n: int, stream: Stream) -> Rounds:
         rewards = [
             arm.rvs(size=n, random_state=stream.rng(f"noise/{index}"))
             for index, arm in enumerate(self._arms)
         ]
-        return Rounds(self.means, noise=np.clip(np.transpose(rewards) - self.means, *self._room))
+        return Rounds(
+            self.means, noise=np.clip(np.transpose(rewards) - self.means, *self._noise_limits)
+        )
 
     def distributions(self) -> list[Any]:
         return list(self._arms)
@@ -90,11 +92,11 @@ class BoundedBandit(StochasticBandit):
         shapes = zip(peaks * shares, peaks * (1 - shares), strict=True)
         super().__init__([stats.beta(a, b, low, width) for a, b in shapes])
         self.means = means
-        self._promise(low, high)
+        self._set_range(low, high)
 
 
 class _Shaped(StochasticBandit):
-    """The arms take turns through `shapes`, each moved to its mean and scaled to deviation σ."""
+    """Each arm has one of `shapes`, moved to the arm's mean and scaled to standard deviation σ."""
 
     shapes: Sequence[tuple[Any, ...]]
 
@@ -114,7 +116,7 @@ class _Shaped(StochasticBandit):
             arms.append(family(*shape, loc=mean - scale * family.mean(*shape), scale=scale))
         super().__init__(arms)
         self.means, self._std = means, sigma
-        self._promise(*UNBOUNDED)
+        self._set_range(*UNBOUNDED)
 
     @property
     def variance_bound(self) -> float:

@@ -1,4 +1,4 @@
-"""What a problem must say about itself."""
+"""`Problem`, the base class of every bandit problem."""
 
 import functools
 import math

@@ -99,7 +99,8 @@ class Ratings(_RewardRows):
     their likes among all other items, so it never holds the answer.
 
     Args:
-        path: The table. MovieLens's `u.data`, `ratings.dat` and `ratings.csv` need no more.
+        path: The table. MovieLens's `u.data`, `ratings.dat` and `ratings.csv` need no other
+            argument.
         X: A DataFrame, in place of a file.
         user: The column of users; by default `user` or `user_id`, or the first with no header.
         item: The column of items; by default `item`, `item_id` or `movie_id`, or the second.

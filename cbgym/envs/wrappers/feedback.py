@@ -27,7 +27,7 @@ class Feedback(NamedTuple):
     round: int
 
 
-class _HeldBack(gym.Wrapper[Any, Any, Any, Any]):
+class _LateFeedback(gym.Wrapper[Any, Any, Any, Any]):
     """`step` pays the sum of the rewards that arrive with it, and `feedback` lists them."""
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
@@ -67,12 +67,14 @@ class _HeldBack(gym.Wrapper[Any, Any, Any, Any]):
         return observation, arrived, terminated, truncated, info
 
 
-def feedback_holder(env: gym.Env[Any, Any]) -> _HeldBack | None:
+def feedback_holder(env: gym.Env[Any, Any]) -> _LateFeedback | None:
     """The outermost wrapper that holds rewards back, if any."""
-    outside = None
-    while isinstance(env, gym.Wrapper) and not isinstance(env, _HeldBack):
-        outside, env = outside if isinstance(env, RegretTracker) else type(env).__name__, env.env
-    if not isinstance(env, _HeldBack):
+    outside = None  # the innermost wrapper around it that may change contexts or rewards
+    while isinstance(env, gym.Wrapper) and not isinstance(env, _LateFeedback):
+        if not isinstance(env, RegretTracker):
+            outside = type(env).__name__
+        env = env.env
+    if not isinstance(env, _LateFeedback):
         return None
     if outside:
         raise ValueError(
@@ -89,7 +91,7 @@ def draw_delay(delay: Callable[[np.random.Generator], float], rng: np.random.Gen
     return rounds
 
 
-class DelayedFeedback(_HeldBack, RecordConstructorArgs):
+class DelayedFeedback(_LateFeedback, RecordConstructorArgs):
     """Each reward arrives some rounds late. After each step, learn from `env.feedback`.
 
     Args:
@@ -131,7 +133,7 @@ class DelayedFeedback(_HeldBack, RecordConstructorArgs):
             self._waiting[self._round + math.ceil(delay)].append(feedback)
 
 
-class BatchedFeedback(_HeldBack, RecordConstructorArgs):
+class BatchedFeedback(_LateFeedback, RecordConstructorArgs):
     """Rewards arrive together, in `env.feedback`, after every `batch_size` rounds."""
 
     def __init__(self, env: gym.Env[Any, Any], batch_size: int) -> None:

@@ -86,7 +86,9 @@ class Ledger:
                 "regret against the best policy needs RegretTracker(env, policies=[...])"
             )
         now = getattr(self._tallies[benchmark], name)[:, 0].copy()
-        return now if self._copies else now[0] if now.ndim > 1 else now.item()
+        if self._copies:
+            return now
+        return now[0] if now.ndim > 1 else now.item()
 
     def _hold(self, block: Block, arms: Ints, rewards: Floats) -> None:
         self._waiting.append((block, arms, rewards))
@@ -97,9 +99,10 @@ class Ledger:
     def _count(self) -> None:
         from cbgym.envs.tally import Tally
 
-        never, copies = np.array([2**62]), self._copies or 1
+        checkpoints = np.array([2**62])  # it is never reached, so it holds the totals so far
+        copies = self._copies or 1
         self._tallies = self._tallies or {
-            each.name: Tally(never, self._n_arms, each, copies) for each in self._benchmarks
+            each.name: Tally(checkpoints, self._n_arms, each, copies) for each in self._benchmarks
         }
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         for played in waiting:
