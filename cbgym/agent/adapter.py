@@ -62,6 +62,13 @@ class Adapter:
                 return method in names
         return hasattr(self.agent, method)
 
+    def require_decide(self) -> None:
+        """Raise an error if the probability of the arm played cannot be known."""
+        if not self.can_decide:
+            name = type(self.agent).__name__
+            problem = "overrides act but not" if hasattr(self.agent, "decide") else "has no"
+            raise ValueError(f"true propensities are needed here, and {name} {problem} decide()")
+
     def act(self, context: Any, mask: Bools | None = None) -> Any:
         """The arm that the agent returns. It is not checked."""
         return self._ask("act", context, mask)
@@ -71,10 +78,7 @@ class Adapter:
         if self._has_decide:
             arm, probability = self._ask("decide", context, mask)
             return arm, probability
-        if not self.can_decide:
-            name = type(self.agent).__name__
-            problem = "overrides act but not" if hasattr(self.agent, "decide") else "has no"
-            raise ValueError(f"true propensities are needed here, and {name} {problem} decide()")
+        self.require_decide()
         distribution = np.array(self.probabilities(context, mask))  # first: `act` may change it
         arm = self.act(context, mask)
         return arm, float(distribution[arm])

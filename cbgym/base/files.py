@@ -26,6 +26,12 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def require_new(path: str | os.PathLike[str], force: bool) -> None:
+    """Refuse to replace a file, unless the user has asked for that with `force`."""
+    if Path(path).exists() and not force:
+        raise FileExistsError(f"{path} exists; choose another name, or replace it with force")
+
+
 def unused_folder(out: Path, *patterns: str) -> Path:
     """`out`, or a numbered folder inside it if it holds earlier results that match a pattern."""
     folders = itertools.chain([out], (out / f"run-{n}" for n in itertools.count(2)))

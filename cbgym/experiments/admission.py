@@ -1,4 +1,4 @@
-"""Refusing, before any run, an agent that cannot play or would not play as it was written."""
+"""Checks before any run, which refuse an agent that cannot play in the given setting."""
 
 import functools
 import inspect
@@ -26,13 +26,13 @@ def for_lists(factory: AgentFactory, spaces: tuple[gym.Space[Any], Any], context
         agent = factory(*spaces, seed=0)
         if isinstance(agent, Ranker | LoopOwner) or np.ndim(Adapter(agent, n_arms).act(context)):
             return factory
-    except Exception:  # such as `action_space.n`. If it fails for one arm too, both errors show.
+    except Exception:  # a one-arm agent may read `action_space.n`, which a list's space lacks
         trial_agent(factory, (spaces[0], gym.spaces.Discrete(n_arms)))
     return functools.partial(Ranker, agent=factory)
 
 
 def trial_agent(factory: AgentFactory, spaces: tuple[gym.Space[Any], Any]) -> Any:
-    """An agent from the factory, if both can be called as a run calls them."""
+    """Build one agent, and check that a run could call the factory and the agent's methods."""
     name, n_arms = name_of(factory), count_arms(spaces[1])
     if "seed" in getattr(factory, "keywords", ()):
         raise ValueError(f"each run gives {name} its seed; choose them with seeds=")
@@ -62,10 +62,9 @@ def check_feedback(agent: Any, problem: Problem, late: bool, logged: bool) -> No
     agent = agent.agent if isinstance(agent, Ranker) else agent
     name, adapter = type(agent).__name__, Adapter(agent, problem.n_arms)
     if logged and late:
-        raise ValueError("log=True cannot be joined with delayed or batched feedback")
-    if (logged or (late and adapter.needs_probability)) and not adapter.can_decide:
-        lack = "overrides act but not" if hasattr(agent, "decide") else "has no"
-        raise ValueError(f"this run needs true propensities, and {name} {lack} decide()")
+        raise ValueError("log=True cannot be combined with delayed or batched feedback")
+    if logged or (late and adapter.needs_probability):
+        adapter.require_decide()
     if getattr(agent, "sees", None) == "rewards" and (late or not problem.full_information):
         raise ValueError(
             f"{name} needs all arms' rewards after each round (full_information=True); "

@@ -33,8 +33,8 @@ def check_agent(cls: AgentFactory | str) -> None:
     Any class must build from the two spaces and a seed, return an arm from `act`, follow its seed
     alone, and play in `cbgym.run` as it does by hand. `mask`, `scores`, `probabilities` and
     `decide` are checked where it has them. Uneven ties, and trouble with copies or late rewards,
-    are warnings for a plain class. A `cbgym.Agent` is held to these too, and must also refuse bad
-    input, learn from a log and resume from a file. How well an agent learns is not checked.
+    are warnings for a plain class. For a `cbgym.Agent` these are errors, and it must also refuse
+    bad input, learn from a log and resume from a file. How well an agent learns is not checked.
 
     Args:
         cls: A class, any factory such as a `functools.partial`, or a name.
@@ -58,15 +58,15 @@ def check_agent(cls: AgentFactory | str) -> None:
     if not callable(factory):
         raise ValueError(f"check_agent builds its own agents: pass the class, not {cls!r}")
     mistakes = _mistakes(factory, _builds) or _mistakes(factory, _plays)
-    mistakes = mistakes or _mistakes(factory, _follows_its_seed)  # later checks compare twins
+    mistakes = mistakes or _mistakes(factory, _follows_its_seed)  # later checks rely on it
     if not mistakes:
-        mistakes = _mistakes(factory, _plays_with_no_context, _runs, _answers, _decides)
-        lesser = _mistakes(factory, _breaks_ties, _takes_late_rewards, _copies)
+        mistakes = _mistakes(factory, _plays_with_no_context, _runs, _answers, _draws, _decides)
+        minor = _mistakes(factory, _breaks_ties, _takes_late_rewards, _copies)
         if isinstance(build(factory), Agent):
-            mistakes |= lesser | _mistakes(factory, _refuses_bad_input, _fits, _saves)
+            mistakes |= minor | _mistakes(factory, _refuses_bad_input, _fits, _saves)
         else:
-            for doubt in lesser:
-                warnings.warn(f"{name_of(factory)}: {doubt}", stacklevel=2)
+            for mistake in minor:
+                warnings.warn(f"{name_of(factory)}: {mistake}", stacklevel=2)
     if mistakes:
         lines = "".join(f"\n- {mistake}" for mistake in mistakes)
         cause = next(filter(None, mistakes.values()), None)
@@ -86,9 +86,9 @@ def _mistakes(factory: AgentFactory, *checks: Callable[..., None]) -> dict[str, 
     return mistakes
 
 
-def _require(kept: Any, otherwise: str) -> None:
-    if not kept:
-        raise ContractError(otherwise)
+def _require(condition: Any, message: str) -> None:
+    if not condition:
+        raise ContractError(message)
 
 
 def _adapt(agent: Any) -> Adapter:
@@ -155,7 +155,12 @@ def _answers(factory: AgentFactory) -> None:
             sound = answer.shape == (N_ARMS,) and not np.isnan(answer).any()
             _require(sound, f"{name} must give a number for each of {N_ARMS} arms, got {answer}")
             _require(_alike(agent, twin), f"{name} changed the agent or its random stream")
-    if not callable(method):
+
+
+def _draws(factory: AgentFactory) -> None:
+    """act(context) must draw from probabilities(context)."""
+    agent = build(factory, rounds=_ROUNDS)
+    if not callable(getattr(agent, "probabilities", None)):
         return
     adapter = _adapt(agent)
     draws, surplus = 300, np.zeros(N_ARMS)
@@ -168,7 +173,7 @@ def _answers(factory: AgentFactory) -> None:
     _require(close, f"act does not draw from probabilities, which were last {shares.round(3)}")
     if adapter.takes_mask("probabilities"):
         shares = adapter.probabilities(_X, np.array([False, False, True]))
-        _require(np.allclose(shares, [0, 0, 1]), f"with only arm 2 free, probabilities is {shares}")
+        _require(np.allclose(shares, [0, 0, 1]), f"with only arm 2 left, probabilities is {shares}")
 
 
 def _decides(factory: AgentFactory) -> None:
@@ -177,10 +182,8 @@ def _decides(factory: AgentFactory) -> None:
     adapter, is_stated = _adapt(agent), callable(getattr(agent, "probabilities", None))
     if not adapter.agrees_with_act("decide"):
         return
-    for mask in (
-        None,
-        np.array([True, True, False]) if adapter.takes_mask("decide") else None,
-    ) * 10:
+    partial_mask = np.array([True, True, False]) if adapter.takes_mask("decide") else None
+    for mask in (None, partial_mask) * 10:
         shares = adapter.probabilities(_X, mask) if is_stated else None
         arm, probability = adapter.decide(_X, mask)
         _require(0 < probability <= 1, f"decide gave a probability of {probability}")

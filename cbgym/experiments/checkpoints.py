@@ -9,7 +9,7 @@ from cbgym.base.arrays import Ints
 
 
 def choose_checkpoints(rounds: int, checkpoints: int | Sequence[int] | None) -> Ints:
-    """Rising round counts that end at `rounds`; by default fit for linear and log axes alike."""
+    """Rising round counts that end at `rounds`. The default suits both linear and log axes."""
     if rounds > 2**53:  # past it, a float no longer counts rounds exactly
         raise ValueError(f"rounds must be at most {2**53:,}, got {rounds:,}")
     if checkpoints is None:

@@ -1,8 +1,8 @@
 """A digest of values and code that is the same in every process, and changes when they do.
 
-Users' code counts by what it does: its bytecode, and the globals, closures and modules that it
-reaches. So a class from a notebook counts too, and a comment does not. Installed code counts by
-its name, its version and the source of its whole package.
+The digest of users' code covers its bytecode, and the globals, closures and modules that it uses.
+So it works for a class from a notebook, and a new comment does not change it. The digest of
+installed code covers its name, its version and the source of its whole package.
 """
 
 import dis
@@ -42,7 +42,7 @@ def fingerprint(value: object) -> str:
 
 
 def named_files(value: object) -> set[str]:
-    """The data files whose names stand in a value, or in the user's code that it reaches."""
+    """The data files that are named in a value, or in the user's code that the value uses."""
     seen: dict[int, tuple[object, str]] = {}
     _digest(value, seen)
     lists = (each for each, _ in seen.values() if isinstance(each, list | tuple))
@@ -70,7 +70,7 @@ def own_modules() -> dict[str, str]:
 
 
 def check_modules(expected: dict[str, str]) -> None:
-    """In a worker, refuse to play with a module that is not the one that the study was keyed by."""
+    """In a worker, refuse to play if a module differs from the one in the study's digest."""
     for name, digest in expected.items():
         if os.path.isfile(path := _path(name)) and _first_digest(path) != digest:
             raise ValueError(
@@ -170,7 +170,7 @@ def _reached(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
 
 
 def _installed(name: str | None) -> tuple[str, ...] | None:
-    """What stands for a module that is installed; None for a user's own."""
+    """The name and the digest of an installed module, or None for a user's own."""
     top = str(name).partition(".")[0]
     if name == "__main__":
         return None

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from cbgym.base.arguments import scalar
 from cbgym.base.arrays import Ints
 from cbgym.base.seeding import rewinding
 from cbgym.problems.block import Block
 from cbgym.results.measurements import COLUMNS
 
 Tick = Callable[[int], None]
-"""Told how many more rounds are done. It may raise, to stop the run."""
+"""Called with the number of rounds played since the last call. It may raise, to stop the run."""
 Metrics = Mapping[str, Callable[[Any, Any], Any]]
 """Functions from the agent and the environment to a number, by name."""
 
@@ -22,7 +23,7 @@ _TICK_ROUNDS = 100  # the fewest that are worth reporting
 
 
 def check_metrics(metrics: Any) -> None:
-    """Refuse anything but functions by name, and names that the tables already use."""
+    """Require a dict from names to functions. A name must not be a column of the tables already."""
     if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
         example = '{"error": lambda agent, env: ...}'
         raise ValueError(f"metrics must be functions by name, such as {example}, got {metrics!r}")
@@ -103,6 +104,4 @@ class Meter:
                 raise
         if value is not None and (np.ndim(value) or not hasattr(value, "__float__")):
             raise ValueError(f"the metric {name!r} must give one number or None, got {value!r}")
-        return (
-            math.nan if value is None else float(value.item() if hasattr(value, "item") else value)
-        )
+        return math.nan if value is None else float(scalar(value))

@@ -1,4 +1,4 @@
-"""What made some results, in a form that JSON can hold."""
+"""The settings that made some results, in a form that JSON can hold."""
 
 import math
 import os
@@ -12,7 +12,7 @@ from cbgym.agent.names import AgentFactory, name_of
 from cbgym.envs.base import base_of
 from cbgym.experiments.setting import Setting
 
-_MAX_ENTRIES = 1000  # entries; more than this is data, not a setting
+_MAX_ENTRIES = 1000  # a longer list or array is data, and is only described
 
 
 def describe(setting: Setting, agents: Mapping[str, AgentFactory]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Played(NamedTuple):
 
 
 def play(agent: Any, seed: int, rounds: int, context: bool = True) -> Played:
-    """The hand-written loop. Arms come and go if `act` takes a mask."""
+    """The hand-written loop. If `act` takes a mask, the available arms change."""
     adapter = Adapter(agent, N_ARMS)
     bare = BanditEnv(Clicks(context, adapter.takes_mask()))
     env, played = RegretTracker(bare), Played([], [])

@@ -1,7 +1,7 @@
 """What a user's wrappers do to the facts that a problem's observation space states.
 
-Gymnasium's wrappers know nothing of these facts. Some drop them though they still hold, and others
-pass them on though they are now false. A few rounds on a spare environment show which.
+Gymnasium's wrappers know nothing of these facts. Some drop facts that still hold, and others
+pass on facts that are now false. Playing a few rounds on an extra environment shows which.
 """
 
 from typing import Any, NamedTuple

@@ -18,7 +18,6 @@ from cbgym.base.arrays import Floats
 from cbgym.base.seeding import generator
 from cbgym.envs.picture import context_form
 from cbgym.reports.beliefs import (
-    ARM_COLOURS,
     Belief,
     arm_names,
     best_arms,
@@ -26,6 +25,7 @@ from cbgym.reports.beliefs import (
     read_values,
     uses_context,
 )
+from cbgym.reports.colours import ARM_COLOURS
 from cbgym.reports.context_grid import Grid, context_grid
 from cbgym.reports.style import axes_or_new, finish, plain_text
 from cbgym.spaces import count_arms, kind_of
@@ -141,10 +141,7 @@ def _draw_posteriors(ax: Axes, belief: Belief, parameters: Floats, names: list[s
         if belief.kind == "beta":
             posterior = stats.beta(first, second, low, high - low)
         x = np.linspace(posterior.ppf(0.0005), posterior.isf(0.0005), 300)
-        colour, label = (
-            _colour(arm),
-            names[arm] * (len(names) <= _MAX_NAMED),
-        )
+        colour, label = _colour(arm), names[arm] * (len(names) <= _MAX_NAMED)
         ax.plot(x, posterior.pdf(x), color=colour, label=label)
         ax.fill_between(x, posterior.pdf(x), color=colour, alpha=0.2, linewidth=0)
     ax.set_ylim(bottom=0)

@@ -14,9 +14,6 @@ from cbgym.base.arguments import arm_index
 from cbgym.base.arrays import Bools, Floats, Ints
 
 Kind = Literal["scores", "probabilities", "beta", "gaussian"]
-# Okabe and Ito's colours, then Tol's. None is black, which marks the true means and the context.
-_OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-ARM_COLOURS = (*_OKABE_ITO, "#882255", "#999933", "#332288", "#777777")
 _CALLS = 200  # of `act`, to estimate the probabilities of an agent that does not state them
 
 
@@ -92,7 +89,7 @@ class Belief:
 
 def read_belief(agent: Any, context: Any, n_arms: int, mask: Bools | None = None) -> Belief:
     """The belief of a built-in agent or of anyone's own class, in this context."""
-    agent = _spare(agent)
+    agent = _safe_copy(agent)
     scores = _values(agent.scores(context), n_arms, "scores") if hasattr(agent, "scores") else None
     policy: Any = agent.policy if isinstance(agent, Agent) else None
     estimates = _estimates(agent, policy, n_arms)  # a model keeps those of the last `scores`
@@ -110,7 +107,7 @@ def read_belief(agent: Any, context: Any, n_arms: int, mask: Bools | None = None
     if posteriors and is_stated:
         return dataclasses.replace(belief, **posteriors)
     if scores is not None and _plays_highest(scores, chances, mask):
-        # While all scores are equal, any agent plays the highest. A bonus shows that it means to.
+        # While all scores are equal, even a random agent plays the highest. So more proof is needed.
         has_bonus = estimates is not None and (scores != estimates).any()
         if has_bonus or isinstance(policy, Greedy) or not (belief.is_undecided and is_stated):
             return dataclasses.replace(belief, kind="scores", estimates=estimates)
@@ -119,7 +116,7 @@ def read_belief(agent: Any, context: Any, n_arms: int, mask: Bools | None = None
 
 def read_values(agent: Any, contexts: Floats, n_arms: int) -> tuple[str, Floats]:
     """The `"scores"`, or else the `"probabilities"`, in each of many contexts."""
-    agent, contexts = _spare(agent), contexts.astype(np.float32)
+    agent, contexts = _safe_copy(agent), contexts.astype(np.float32)
     if hasattr(agent, "scores"):
         return "scores", np.array([_values(agent.scores(x), n_arms, "scores") for x in contexts])
     adapter = Adapter(agent, n_arms)
@@ -146,7 +143,7 @@ def best_arms(values: Floats) -> Ints:
     return np.where(is_best.sum(axis=1) == 1, is_best.argmax(axis=1), -1)
 
 
-def _spare(agent: Any) -> Any:
+def _safe_copy(agent: Any) -> Any:
     """A copy, unless the agent is built in. A student's `scores` may draw random numbers."""
     is_built_in = isinstance(agent, Agent) and type(agent).__module__.startswith("cbgym.")
     return agent if is_built_in else copy.deepcopy(agent)

@@ -8,17 +8,17 @@ import html
 import json
 import math
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbgym.base.arrays import Bools, Floats, Singles
-from cbgym.base.files import atomic
+from cbgym.base.files import atomic, require_new
 from cbgym.envs.picture import MAX_BARS, context_form, context_shape
 from cbgym.envs.wrappers.benchmarks import BENCHMARKS
 from cbgym.problems.problem import Problem
-from cbgym.reports.beliefs import ARM_COLOURS, Belief, arm_names, best_arms
+from cbgym.reports.beliefs import Belief, arm_names, best_arms
+from cbgym.reports.colours import ARM_COLOURS
 from cbgym.reports.context_grid import Grid
 from cbgym.reports.report import template
 
@@ -36,7 +36,7 @@ class Round(NamedTuple):
 
 
 class Story(NamedTuple):
-    """One agent's rounds; and at some of them, its values at each context of the lesson's grid."""
+    """One agent's rounds. For some rounds, `maps` has its values at each context of the grid."""
 
     rounds: list[Round]
     maps: dict[int, Floats]
@@ -57,8 +57,7 @@ class Lesson:
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write a page that needs no network. An existing file is replaced only with `force`."""
-        if Path(path).exists() and not force:
-            raise FileExistsError(f"{path} exists; choose another name, or replace it with force")
+        require_new(path, force)
         with atomic(path) as file:
             file.write(self._page().encode())
 

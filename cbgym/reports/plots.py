@@ -153,7 +153,7 @@ def plot_spread(
 
 
 def _rates(rounds: Ints, totals: Floats) -> tuple[Floats, Floats]:
-    """The middles of evenly wide windows, and how much running totals grow a round in each."""
+    """The middles of evenly wide windows, and how much the totals grow per round in each."""
     ends = np.unique(np.searchsorted(rounds, np.linspace(0, rounds[-1], _WINDOWS + 1)[1:].round()))
     widths = np.diff(rounds[ends], prepend=0)
     return rounds[ends] - (widths - 1) / 2, np.diff(totals[:, ends], prepend=0) / widths
@@ -170,7 +170,7 @@ def _bands(ax: Axes, curves: Mapping[str, tuple[Any, Floats]], styles: Styles) -
         style, means = styles.line(label), np.append(means, mean)
         marks = (0.03 + 0.15 * i / len(curves), 0.18) if len(mean) > 10 else None
         ax.plot(rounds, mean, markevery=marks, **style)
-        # With two or three seeds a band is vast: it stretches the axis only as far as a run went.
+        # With two or three seeds a band is very wide, so the axis covers only the runs themselves.
         ends = np.nan_to_num([low, high], nan=float(np.nanmean(mean))).clip(
             np.nanmin(runs), np.nanmax(runs)
         )

@@ -14,7 +14,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from cbgym.base.files import atomic
+from cbgym.base.files import atomic, require_new
 from cbgym.reports import plots
 from cbgym.reports.sweeps import plot_parameter, sweep
 from cbgym.results.labels import split_label
@@ -31,8 +31,7 @@ def write_report(
     results: Measurements | StudyMeasurements[Measurements], path: Path, force: bool
 ) -> None:
     """Write the page."""
-    if path.exists() and not force:
-        raise FileExistsError(f"{path} exists; choose another name, or replace it with force")
+    require_new(path, force)
     study = results if isinstance(results, StudyMeasurements) else None
     environments = {results.env: results} if isinstance(results, Measurements) else results
     draw = _figures if len(environments) <= _MAX_IN_FULL else _main_figures
@@ -146,7 +145,7 @@ def _sweeps(
 def _picture(
     caption: str, plot: Callable[..., object], *arguments: Any, **options: Any
 ) -> tuple[str, str]:
-    """A caption, and a plot as the address of an image that holds its own data."""
+    """A caption, and a plot as an SVG image in a `data:` URL."""
     figure, drawing = Figure(figsize=(6.4, 3.5), layout="constrained"), io.BytesIO()
     with warnings.catch_warnings(), matplotlib.rc_context({"svg.fonttype": "none"}):
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in any script

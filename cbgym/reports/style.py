@@ -10,12 +10,11 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from cbgym.base.arrays import Floats
+from cbgym.reports.colours import AGENT_COLOURS
 from cbgym.reports.names import MATH, Labels, check_labels
 from cbgym.results.measurements import Measurements
 
-# Okabe and Ito's colours and three of Tol's, with dashes and markers that tell lines apart in grey.
-_OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000")
-_COLOURS = (*_OKABE_ITO, "#825", "#993", "#328")
+# Dashes and markers tell the lines apart when they are printed in grey.
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^Dv*PX<>"
 _SUFFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -42,7 +41,7 @@ class Styles:
     def line(self, label: str) -> dict[str, Any]:
         """Matplotlib's options for this label's line."""
         i = self._order.setdefault(label, len(self._order))
-        cycles = {"color": _COLOURS, "linestyle": _DASHES, "marker": _MARKERS}
+        cycles = {"color": AGENT_COLOURS, "linestyle": _DASHES, "marker": _MARKERS}
         sizes = {"markersize": 5 * self._size, "linewidth": 1.5 * self._size}
         look = {key: cycle[i % len(cycle)] for key, cycle in cycles.items()}
         return {"label": self.name(label), **sizes, **look}

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def loss_sign(metric: str, higher_is_better: bool | None) -> int:
     """1 if a lower value of the metric is better, and else -1."""
-    return -1 if (metric == "reward" if higher_is_better is None else higher_is_better) else 1
+    if higher_is_better is None:
+        higher_is_better = metric == "reward"
+    return -1 if higher_is_better else 1
 
 
 def compare(

@@ -10,7 +10,7 @@ from cbgym.base.arrays import Floats, Ints
 
 
 class Summary(NamedTuple):
-    """The final regret with a 95% interval for its mean, and averages a round."""
+    """The final regret with a 95% interval for its mean, and averages per round."""
 
     regret: Any
     regret_low: Any
@@ -52,7 +52,7 @@ class Curves:
             object.__setattr__(self, "seconds", np.full(len(self.seeds), np.nan))
 
     def summary(self, rounds: int) -> Summary:
-        """Of runs that are this long."""
+        """The summary, given the number of rounds in a run."""
         reward, optimal = (table[:, -1].mean() / rounds for table in (self.reward, self.optimal))
         return Summary(*mean_interval(self.regret[:, -1]), reward, optimal, len(self.seeds))
 
@@ -95,7 +95,7 @@ class CurveCollector:
 
 
 def standard_error(values: Floats) -> Any:
-    """That of the mean over the first axis: NaN for a single run."""
+    """The standard error of the mean over the first axis: NaN for a single run."""
     return values.std(axis=0, ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
 
 

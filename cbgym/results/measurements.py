@@ -98,7 +98,7 @@ class Measurements:
         return {**split_label(label)[1], **self.settings.get("parameters", {}).get(label, {})}
 
     def summary(self) -> "pd.DataFrame":
-        """A row per agent: final regret with a 95% interval for its mean, and averages a round.
+        """A row per agent: final regret with a 95% interval for its mean, and averages per round.
 
         Each metric adds its final mean and interval. Each parameter of a grid adds a column, and
         `algorithm` is then the label without them.
@@ -152,10 +152,8 @@ class Measurements:
             used = np.isin(self.runs[label].seeds, list(choosing))
             if used.sum() < len(choosing) or used.all():
                 raise ValueError(f"{label} has not finished enough seeds; resume the study")
-            name, loss = (
-                split_label(label)[0],
-                np.nan_to_num(sign * values[used].mean(), nan=np.inf),
-            )
+            name = split_label(label)[0]
+            loss = np.nan_to_num(sign * values[used].mean(), nan=np.inf)
             if name not in best or loss < best[name][0]:
                 best[name] = loss, label
         rest = [seed for seed in self.seeds if seed not in choosing]

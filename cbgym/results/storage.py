@@ -1,7 +1,8 @@
 """The folder of results: `results.json` names the runs, and `runs/*.parquet` hold them.
 
-Runs are filed under a key, one for each environment and agent. Files are only ever added whole,
-and removed once others hold their runs, so a folder is sound whenever its writer is killed.
+Runs are stored under a key, one for each environment and agent. A file is added only when it is
+complete, and removed only when other files hold its runs. So the folder stays valid even if its
+writer is killed.
 """
 
 import collections

@@ -122,7 +122,10 @@ def _limit(means: Floats, search: Search) -> int:
 
 
 def _tell(factory: AgentFactory, **told: Any) -> AgentFactory:
-    """In cbgym's agents for regret, `delta` and `budget` mean other things."""
+    """The factory with `delta` or `budget` filled in, if it takes that and it is not yet given.
+
+    cbgym's agents for regret are left as they are, since there these names mean other things.
+    """
     cls = getattr(factory, "func", factory)
     if isinstance(cls, type) and issubclass(cls, Agent) and not getattr(cls, "identifies", False):
         return factory

@@ -68,7 +68,7 @@ class StoppingRule:
         return bool(min(n, m) > threshold and lead**2 > 2 * threshold * variance)
 
     def beats_as_coins(self, arm: int, low: float, high: float, threshold: float) -> bool:
-        """No rewards in a range vary more than a coin that pays its two ends."""
+        """Test as for coins that pay `low` or `high`. No other rewards in that range vary more."""
         leader, counts, unit = self.leader(), self.totals.counts, 1 / (high - low)
         p, q = (self.means[leader] - low) * unit, (self.means[arm] - low) * unit
         return coin_leads(counts[leader], p, counts[arm], q, self.epsilon * unit, threshold)

@@ -27,7 +27,7 @@ class Thresholds:
         self.between(0, 2)
 
     def between(self, start: int, stop: int) -> Floats:
-        """Those after rounds `start` + 1 to `stop`."""
+        """The thresholds after rounds `start` + 1 to `stop`."""
         table = self._table
         if stop <= len(table):
             return table[start:stop]

@@ -46,16 +46,13 @@ class WatchedSetting(Setting):
 
 
 def portable(files: Files, home: Path) -> Files:
-    """The files that this machine has, named so that they follow the study's folder."""
+    """The files that exist on this machine. Those in the study's folder get relative names."""
     folder = os.path.join(home.resolve(), "")
-    return frozenset(
-        (
-            os.path.join(_HOME, path.removeprefix(folder)) if path.startswith(folder) else path,
-            digest,
-        )
-        for path, digest in files
-        if os.path.isfile(path)
-    )
+
+    def moved(path: str) -> str:
+        return os.path.join(_HOME, path.removeprefix(folder)) if path.startswith(folder) else path
+
+    return frozenset((moved(path), digest) for path, digest in files if os.path.isfile(path))
 
 
 def changed(files: Files, home: Path) -> list[str]:

@@ -51,7 +51,7 @@ class Plan:
 
     Attributes:
         home: The folder from which the study's files are found.
-        named: For each family of agents, the files whose names stand in its code.
+        named: For each family of agents, the files that are named in its code.
     """
 
     cells: list[Cell]
@@ -218,7 +218,7 @@ def _tied(tie: Mapping[str, Any], facts: Mapping[str, Any], who: str) -> dict[st
 
 
 def _with_contents(value: Any) -> Any:
-    """Parameters in which a file counts by its name and contents, wherever its folder is moved."""
+    """The parameters, with each path replaced by its file's name and digest, so that it may move."""
     if type(value) is dict:
         return {key: _with_contents(item) for key, item in value.items()}
     if type(value) in (list, tuple):

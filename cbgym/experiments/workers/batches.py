@@ -1,7 +1,8 @@
-"""Sharing runs among workers. A worker gets many, and returns those that it played in a moment.
+"""Sharing runs among workers.
 
-So short runs cost little to send and store, long ones come back one at a time, and nobody needs
-to know in advance which is which.
+A worker is given many runs, and returns after about a quarter of a second with those that it has
+played. So short runs are sent and stored in groups, long ones come back one at a time, and their
+length need not be known in advance.
 """
 
 import collections
@@ -19,7 +20,7 @@ from cbgym.experiments.series import play_seeds
 from cbgym.experiments.setting import Setting
 from cbgym.results.curves import CurveCollector, Curves
 
-_SECONDS = 0.25  # the most finished work that a worker holds back
+_SECONDS = 0.25  # a worker returns its finished runs about this often
 _MAX_RUNS = 1000
 
 Batch = list[tuple[str, AgentFactory, list[int]]]
@@ -57,7 +58,7 @@ class Outcome(NamedTuple):
 
 
 class Pool(Protocol):
-    """Somewhere to play batches."""
+    """Workers that play batches."""
 
     max_crashes: int
     """How many workers a cell may crash before it has failed."""
@@ -122,7 +123,7 @@ def play_cells(work: Iterable[tuple[Cell, list[int]]], pool: Pool) -> Iterator[l
 
 
 class _Queue:
-    """The runs that nobody is playing."""
+    """The runs that are waiting for a worker."""
 
     def __init__(self, work: Iterable[tuple[Cell, list[int]]]) -> None:
         self._waiting = collections.deque(work)
@@ -145,7 +146,7 @@ class _Queue:
         return batch
 
     def put_back(self, batch: list[tuple[Cell, list[int]]], outcome: Outcome) -> None:
-        """Return what a worker did not get to."""
+        """Put the runs that a worker did not finish back in the queue."""
         self._failed.update(outcome.failed)
         for cell, seeds in reversed(batch):
             done = set(outcome.played[cell.key].seeds if cell.key in outcome.played else ())

@@ -27,7 +27,7 @@ _held: dict[str, bytes] = {}  # in a local worker: the environment that it was l
 
 @dataclasses.dataclass(frozen=True)
 class _Parcel:
-    """A batch on its way to a worker, which can name its keys even if it cannot unpickle it."""
+    """A batch as it is sent. The keys are separate, so a worker can report a failure to unpickle."""
 
     keys: tuple[str, ...]
     factories: bytes
@@ -175,7 +175,7 @@ def _pack(value: object) -> bytes:
 
 
 def _pack_setting(setting: Setting) -> bytes:
-    """With its id's entry in the registry, since a script's own id is unknown in a worker."""
+    """Pickle a setting with its registry entry, since a worker does not know a script's own id."""
     spec = setting.sample.unwrapped.spec
     registry = {spec.id: gym.registry[spec.id]} if spec and spec.id in gym.registry else {}
     return _pack((setting, registry))
