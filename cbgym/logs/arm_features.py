@@ -1,4 +1,4 @@
-"""The features of a log's arms: from a table of items, or from columns that the arm decides."""
+"""The features of a log's arms: from a table of items, or from columns that depend on the arm."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -66,7 +66,7 @@ def with_catalogue(played: list[Any], items: pd.DataFrame, n: int, notes: list[s
     """The arms played in n rounds, and the other items if the log may lack them by chance."""
     others = items.index[places_among(played, items.index) < 0].tolist()
     if len(others) == len(items):
-        return played  # and `rows_for_arms` says that they do not match
+        return played  # no name matches, and `rows_for_arms` will raise the error for that
     if others and are_surely_played(n / (n_arms := len(played) + len(others)), n_arms):
         notes.append(
             f"{len(others):,} items, such as {others[0]!r}, were never played, so they are not "
@@ -102,7 +102,7 @@ def _check_known(known: Any, names: Sequence[Arm], arms: Sequence[Arm], notes: l
 
 
 def follows_arm(column: pd.Series, actions: Ints, example: Ints) -> bool:
-    """Whether the arm played decides a column, as it does an item's price.
+    """Whether a column depends only on the arm played, as an item's price does.
 
     Args:
         example: One round in which each arm was played.

@@ -22,7 +22,7 @@ from cbgym.logs.errors import LogError
 
 _LISTS = list, tuple, np.ndarray
 _GAP = "\x1f"
-_ROWS = 100_000  # of lists that are unpacked at once
+_ROWS = 100_000  # the most rows of lists that are unpacked at once
 
 
 class Menus(NamedTuple):

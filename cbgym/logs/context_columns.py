@@ -33,7 +33,8 @@ def classify_columns(
 ) -> tuple[list[str], pd.DataFrame]:
     """The columns that were known before the choice, and a table of the arms' features.
 
-    `is_first` selects the rows that start a list: only their propensities assume no other slot.
+    `is_first` selects the rows that start a list. Only these are tested for leaks, because a later
+    slot's propensity is conditional on the slots before it.
     """
     example = np.full(len(arms), -1)
     example[actions] = np.arange(len(actions))

@@ -44,12 +44,8 @@ class Contexts:
         encoder: Encoder | None,
         arms: tuple[Offers, Rows, list[Arm]],
     ) -> None:
-        self._encoder, self._arms, self._rewarded_arms, n = (
-            encoder,
-            arms,
-            rewarded_arms,
-            len(rewarded_arms),
-        )
+        self._encoder, self._arms, self._rewarded_arms = encoder, arms, rewarded_arms
+        n = len(rewarded_arms)
         if isinstance(given, Rows) and given.names and all(map(_UNNAMED.fullmatch, given.names)):
             given = _dense(_matrix(given), list(given.names), None)
         if is_table(given):
@@ -147,7 +143,7 @@ def _matrix(rows: Rows) -> Any:
 
 
 def _changing_features(offers: Offers, arm_rows: Rows, arms: list[Arm]) -> tuple[Any, list[str]]:
-    """Each menu's arm features, except those that never change: the arm stands for them."""
+    """Each menu's arm features. Constant ones are left out, since the arm implies them."""
     table, n_menus = offers.table.tocoo(), offers.table.shape[0]
     if len(arm_rows) == len(arms):
         return csr_array((n_menus, 0)), []

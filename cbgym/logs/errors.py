@@ -1,4 +1,4 @@
-"""What logs and their evaluation raise and warn with, and the checks that raise it."""
+"""The error and the warning of logs and their evaluation, and checks that raise the error."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class EvaluationWarning(UserWarning):
 
 
 def require(valid: Bools, values: NDArray[Any], cause: str) -> None:
-    """Refuse the first row that is not valid, with its value in the braces of `cause`."""
+    """Raise an error for the first row that is not valid. Its value replaces `{}` in `cause`."""
     if not valid.all():
         first = np.unravel_index(valid.argmin(), valid.shape)
         raise LogError(cause.format(values.item(first)), int(first[0]))

@@ -68,7 +68,7 @@ def read_log(
         encoder: Another log's encoder, to give the same contexts for the same features.
         estimate_probabilities: Fit a model of the logger if the log has no propensities.
         format: `"table"`, `"dsjson"`, `"vw"`, `"vw-cb"`, `"vw-adf"`, `"vw-eval"`, `"vw-ccb"`,
-            `"r6"` or `"service"`; by default it is told from the file's name and first lines.
+            `"r6"` or `"service"`; by default it is guessed from the file's name and first lines.
         header: Whether a table has a row of names. If not, its columns are numbered from 1.
         sheet: The sheet to read, where a workbook has several tables.
         decimal: A table's decimal mark, `"."` or `","`, where the file does not show it.
@@ -127,7 +127,7 @@ def _format_of(path: Path) -> str:
         return "table"
     if database.is_database(path):
         return "service"
-    # Later lines count too, so that a stray title is blamed by the right parser.
+    # Later lines count too, so that a title on the first line is reported by the right parser.
     with reading(path):
         first, *later = first_lines(path) or [""]
     if first.startswith(("{", "[")) or any(map(_DSJSON_ROUND.match, later)):

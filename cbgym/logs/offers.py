@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from cbgym.base.arrays import Bools, Ints
 
-_CELLS = 1 << 20  # that are copied at once
+_CELLS = 1 << 20  # the most entries that are copied at once
 
 
 @dataclass(frozen=True, eq=False)

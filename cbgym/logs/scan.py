@@ -1,6 +1,7 @@
 """`scan_log`: a Parquet log that is read one part at a time."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,17 +27,15 @@ class LogScan:
     """A log on disk. `evaluate` scores a fixed policy on it in memory that does not grow.
 
     Attributes:
-        notes: Those of the parts that have been read.
+        notes: The notes of the parts that have been read.
     """
 
     def __init__(self, source: Any, options: dict[str, Any]) -> None:
         self._source, self._options = source, options
         self.notes: list[str] = []
         self.n_rounds = 0  # of a Parquet file; other sources, and lists, are read whole
-        if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (
-            ".parquet",
-            ".pq",
-        ):
+        is_path = isinstance(source, str | os.PathLike)
+        if is_path and Path(source).suffix.lower() in (".parquet", ".pq"):
             self._path = Path(source).expanduser()
             if self._path.is_file() and options.get("header", True):
                 with reading(self._path):
@@ -81,7 +80,8 @@ class LogScan:
             yield part
 
     def _read(self, **changes: Any) -> Iterator[Log]:
-        size, first = -(-self.n_rounds // -(-self.n_rounds // PART_ROUNDS)), 0
+        n_parts = math.ceil(self.n_rounds / PART_ROUNDS)
+        size, first = math.ceil(self.n_rounds / n_parts), 0
         for batch in self._batches(size):
             try:
                 yield read_log(pa.Table.from_batches([batch]), **self._options | changes)

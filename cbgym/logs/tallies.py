@@ -19,12 +19,12 @@ Hashes = NDArray[np.uint64]
 
 MAX_KINDS = 1 << 19
 _OUTCOME_BITS = np.uint64(24)
-_SURPRISE = 16  # minus the logarithm of the chance that a new log agrees so well
-_AGREEMENTS = 50  # that outweigh one edited round
+_MIN_EVIDENCE = 16  # for a copy: -ln of the chance that a new log would agree so well
+_AGREEMENTS = 50  # a copy may have one edited round for this many kinds whose counts agree
 
 
 class Tally(NamedTuple):
-    """The kinds of a log, sorted. A full tally lacks those after its last.
+    """The kinds of a log, sorted. Only the first `MAX_KINDS` are kept.
 
     Attributes:
         counts: The rounds of each kind in the whole log.
@@ -87,7 +87,8 @@ def _learned(tally: Tally, kinds: Hashes, counts: Ints) -> Ints:
     is_compared = tally.is_unusual & (present > 0)
     agreeing = present[is_compared & (present == tally.counts)]
     # Whatever its mean, a Poisson count is exactly c with a chance under 1 / sqrt(2πc).
-    if np.log(2 * np.pi * agreeing).sum() / 2 < _SURPRISE or 2 * len(agreeing) < is_compared.sum():
+    evidence = np.log(2 * np.pi * agreeing).sum() / 2
+    if evidence < _MIN_EVIDENCE or 2 * len(agreeing) < is_compared.sum():
         return np.zeros_like(counts)
     old, new = tally.kinds >> _OUTCOME_BITS, kinds >> _OUTCOME_BITS
     lacking = np.isin(old[present < tally.counts], new).sum()

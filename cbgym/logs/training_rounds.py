@@ -1,10 +1,10 @@
 """Recognising the rounds that an agent was fitted to, so that it is not scored on them.
 
-One round is no evidence, since a new log can repeat it by chance. So a log is cut into stretches
-that are long enough never to repeat, and the agent keeps a hash of each stretch's arms and rewards.
-A rolling hash finds them again wherever they stand: in the same file, in another format, or in a
-file that has since grown or lost its first rows. For rounds that have lost their order, the agent
-also keeps a tally: see `tallies`.
+One matching round proves nothing, since a new log can repeat it by chance. So a log is cut into
+stretches that are long enough never to repeat, and the agent keeps a hash of each stretch's arms
+and rewards. A rolling hash finds them again wherever they are: in the same file, in another
+format, or in a file that has since grown or lost its first rows. For rounds that have lost their
+order, the agent also keeps a tally: see `tallies`.
 
 The record has an entry for each `fit`: the sizes of its two parts, a row for every 64 rounds, and
 the tally. A row is the length of their stretch, its hash, their offset in it, and a bit for each
@@ -25,7 +25,7 @@ from cbgym.logs.tallies import Hashes, Tally
 MAX_WORDS = 1 << 21  # 16 MB. Beyond that, the oldest tallies go, and then the oldest rows.
 _BASE = 0x9E3779B97F4A7C15
 _BITS = 64
-_UNUSUAL_REWARDS = 16  # in a stretch, on average: one of nothing but zeros would repeat
+_UNUSUAL_REWARDS = 16  # on average in a stretch, since a stretch of only zeros would repeat
 _MAX_REPEATS = 2  # a stretch that is found more often is a pattern, and no evidence
 
 

@@ -21,7 +21,7 @@ from cbgym.logs.offers import Offers
 from cbgym.logs.rounds import LoggedRounds
 
 WRITER = "cbgym"  # marks a dsjson line whose namespaces U and A were added to the features' names
-_MAX_LISTED = 1000  # arms that are named in every row, only so that unplayed ones are kept
+_MAX_LISTED = 1000  # up to this many arms are listed in every row, so that unplayed ones are kept
 _DELIMITER = re.compile(r"[\s|:]")
 
 
@@ -240,7 +240,7 @@ def _nested(features: Features) -> dict[str, Any]:
 
 
 def _menus(offers: Offers, arms: Sequence[Arm]) -> Any:
-    """Each round's available arms, with bars between them, or as JSON where a name is odd."""
+    """Each round's available arms, with bars between them, or as JSON for unusual names."""
     names, starts = np.array(list(map(str, arms)), object), offers.table.indptr
     are_words = all(name.replace("_", "").replace("-", "").isalnum() for name in names)
     menus, rounds = np.unique(offers.menus, return_inverse=True)

@@ -28,7 +28,7 @@ def is_bandit(policy: Any) -> bool:
 
 
 def is_agent(policy: Any) -> bool:
-    """Whether this is an agent or a `Bandit`. One that a log cannot drive is refused."""
+    """Whether this is an agent or a `Bandit`. One that cannot learn from a log is refused."""
     if isinstance(policy, type):
         given = "" if is_bandit(policy) else "log.observation_space, log.action_space"
         raise ValueError(f"give an agent, not its class: {policy.__name__}({given})")
@@ -114,7 +114,7 @@ def ask_agent(log: Log, agent: Any, contexts: Singles | None = None) -> Iterator
     adapter = Adapter(agent, view.n_arms)
     in_batches = all(map(adapter.agrees_with_act, ("distributions", "probabilities")))
     if in_batches and not getattr(agent, "n_inputs", True) and not view.is_masked:
-        # All rounds look alike to it, and a sampling agent takes long over each.
+        # It ignores the context, so a few rounds are enough. A sampling agent is slow in each.
         some = view.contexts[: min(_SAMPLES, 1 + BLOCK_CELLS // view.n_arms)]
         yield PolicyBlock.of_one(len(log), view.to_log(agent.distributions(some)).mean(axis=0))
         return
@@ -164,7 +164,7 @@ def _group_identical(users: Rows, menus: Ints) -> tuple[Ints, Ints]:
 
 
 def distribution(adapter: Adapter, context: Any, mask: Bools | None) -> Floats:
-    """The distribution behind an agent's `act`. Where that is not known, one draw stands in."""
+    """The distribution behind an agent's `act`. If that is not known, one draw is used."""
     ask = adapter.probabilities if adapter.agrees_with_act("probabilities") else adapter.act
     return as_distribution(ask(context, mask), adapter.n_arms)
 

@@ -1,4 +1,4 @@
-"""A column with a value for each round, in a form that need not grow with the log.
+"""A column with a value for each round, in a form whose size need not grow with the log.
 
 Intervals use only the means, variances and covariances of a few columns. So a column is kept as its
 mean and its deviations from that mean, and the deviations of several columns may be replaced by the

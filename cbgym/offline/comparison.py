@@ -56,7 +56,7 @@ class Comparison:
             )
         is_new = np.ones(n, bool)
         for policy, caveats in zip(policies, self._caveats, strict=True):
-            caveats[:] = _unoffered(policy, log) + _unseen(policy, log)
+            caveats[:] = _missing_arms(policy, log) + _missing_columns(policy, log)
             if (learned := log.learned_by(policy)).any():
                 is_new &= ~learned
                 caveats.append(
@@ -92,7 +92,9 @@ class Comparison:
             self._evaluator = Evaluator(part, **options)
             found = list(map(self._evaluator.evidence, policies))
             self._evidence = pooled(self._evidence, found) if self._evidence else found
-        self._caveats = [_unoffered(policy, part) + _unseen(policy, part) for policy in policies]
+        self._caveats = [
+            _missing_arms(policy, part) + _missing_columns(policy, part) for policy in policies
+        ]
         return True
 
 
@@ -107,7 +109,7 @@ def _with_names(policy: Any) -> Any:
 
 
 def _goes_by_name(policy: Any) -> bool:
-    """Whether it keeps its meaning when the log gains arms."""
+    """Whether a policy knows arms by name, so that it is still valid when the log gains arms."""
     if policy is None or isinstance(policy, str | Mapping):
         return True
     return is_bandit(policy) or getattr(policy, "arms", None) is not None
@@ -119,7 +121,7 @@ def _arms_of(policy: Any, log: Log) -> list[Any]:
     return list(policy.arms) if is_bandit(policy) else log.arms_of(policy)[0]
 
 
-def _unoffered(policy: Any, log: Log) -> list[str]:
+def _missing_arms(policy: Any, log: Log) -> list[str]:
     """A caveat about the agent's arms that the log lacks, unless it lists the available arms."""
     arms = _arms_of(policy, log) if log.offers.are_complete else []
     absent = [arms[place] for place in np.flatnonzero(places_among(log.arms, arms) < 0)]
@@ -130,7 +132,7 @@ def _unoffered(policy: Any, log: Log) -> list[str]:
     ]
 
 
-def _unseen(policy: Any, log: Log) -> list[str]:
+def _missing_columns(policy: Any, log: Log) -> list[str]:
     """A caveat about the columns that a `Bandit` relies on and the log lacks."""
     if not is_bandit(policy) or not policy.columns:
         return []
@@ -145,7 +147,10 @@ def _unseen(policy: Any, log: Log) -> list[str]:
 
 
 def _reads_parts_alike(policy: Any, n: int) -> bool:
-    """Functions and new agents read `log.contexts`, whose scaling depends on the whole log."""
+    """Whether a policy gives the same answers on each part of a log as on the whole log.
+
+    Functions and new agents do not: they read `log.contexts`, which is scaled by the whole log.
+    """
     if is_agent(policy):
         return _goes_by_name(policy) or not getattr(policy, "n_inputs", True)
     return not callable(policy) and not is_by_round(policy, n)

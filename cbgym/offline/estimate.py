@@ -1,4 +1,4 @@
-"""The answer: a value with its interval and diagnostics, drawn from the evidence."""
+"""`Estimate`: a value with its interval and diagnostics, and how it is made from the evidence."""
 
 import math
 import statistics
@@ -18,7 +18,7 @@ INTERVALS = ("auto", "likelihood", "gaussian", "bootstrap", "sequence")
 
 TOO_FEW_ROUNDS = 3
 _UNBOUNDED_SHARE = 0.2  # of the risk, for the confidence sequence that allows any weight
-_ENDLESS = 1e12  # stands in for an unbounded weight
+_HUGE = 1e12  # used in place of an unbounded weight
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def difference_interval(first: Evidence, second: Evidence, options: IntervalOpti
 
 def _unseen(evidence: Evidence, control: float, anchor: float) -> Unseen:
     """A round with this control, whose term is `anchor` plus control times a prediction error."""
-    control = float(np.clip(control, -_ENDLESS, _ENDLESS))
+    control = float(np.clip(control, -_HUGE, _HUGE))
     control *= evidence.largest_count / evidence.sums.counts.mean
     low, high = sorted(anchor + control * error for error in evidence.error_range)
     return Unseen(control, low, high)

@@ -13,7 +13,7 @@ from cbgym.offline.columns import Column, joined
 from cbgym.offline.intervals import Interval
 
 FEW_ROUNDS = 30
-STANDARD_ERRORS = 4  # a larger difference is not put down to chance
+STANDARD_ERRORS = 4  # a larger difference is taken to be real
 PROPENSITY_ROUNDING = 2e-3  # the relative error that is allowed in a logged propensity
 
 

@@ -21,10 +21,8 @@ def gaussian(terms: Floats | Column, confidence: float = 0.95) -> Interval:
     column = Column.of(terms)
     if (n := column.n) < 2:
         return -math.inf, math.inf
-    margin_of_error = float(special.ndtri((1 + confidence) / 2)) * math.sqrt(
-        column @ column / (n - 1) / n
-    )
-    return column.mean - margin_of_error, column.mean + margin_of_error
+    margin = float(special.ndtri((1 + confidence) / 2)) * math.sqrt(column @ column / (n - 1) / n)
+    return column.mean - margin, column.mean + margin
 
 
 def bootstrap(terms: Floats, rng: np.random.Generator, confidence: float = 0.95) -> Interval:

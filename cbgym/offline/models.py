@@ -57,7 +57,7 @@ def predict_rewards(
 
 
 def _pooled_ridge(x: Singles, y: Floats, arms: list[slice], new: Singles) -> Floats:
-    """One ridge regression for all arms, then one for each arm on what that leaves.
+    """One ridge regression for all arms, then one for each arm on the residuals.
 
     An arm with few rows thus borrows from the others, and where the context tells nothing, as
     often with rare clicks, the penalties grow until the prediction is the mean.
@@ -96,7 +96,7 @@ def _ridge(x: Floats, y: Floats) -> Floats:
     penalties = np.geomspace(1e-3, 1e3 * n, 25)[:, None]
     inverse = 1 / (spectrum + penalties)
     errors = y @ y - ((spectrum + 2 * penalties) * inverse**2) @ fit**2
-    freedom = n - 1.4 * inverse @ spectrum  # the usual guard against its habit of overfitting
+    freedom = n - 1.4 * inverse @ spectrum  # the usual factor, since plain GCV tends to overfit
     best = np.where(freedom > 0, errors / freedom**2, np.inf).argmin()
     theta: Floats = axes @ (fit * inverse[best])
     return theta

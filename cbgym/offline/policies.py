@@ -108,7 +108,7 @@ def _in_every_round(log: Log, shares: Floats) -> Iterator[PolicyBlock]:
 
 
 def check_distributions(table: Any) -> None:
-    """Refuse a row that is no distribution."""
+    """Refuse a row that is not a probability distribution."""
     sums = table @ np.ones(table.shape[1])
     if not (table.min() >= 0 and 1 - _ROUNDING <= sums.min() <= sums.max() <= 1 + _ROUNDING):
         least = table.min(axis=1)
@@ -118,7 +118,7 @@ def check_distributions(table: Any) -> None:
 
 
 def places_of(log: Log, arms: NDArray[Any]) -> Ints:
-    """A number can be an arm's name or its place in `log.arms`. It is read in the way that fits."""
+    """Each arm's place in `log.arms`. A number is a name or a place; if both fit, it is refused."""
     are_places = arms.dtype.kind in "iub" and 0 <= arms.min() <= arms.max() < log.n_arms
     try:
         columns = number_arms(arms.astype(np.int64) if are_places else arms, log.arms)[0]

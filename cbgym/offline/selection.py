@@ -88,7 +88,7 @@ class Leaderboard:
         if factory is catalogue()["uniform"]:  # it needs no contexts, which can be large
             return factory(ContextSpace(0, 1, 1, "none"), log.action_space, seed=self._seed)
         if not is_agent(agent := factory(log.observation_space, log.action_space, seed=self._seed)):
-            raise ValueError(f"{label} is no agent: it has no act()")
+            raise ValueError(f"{label} is not an agent: it has no act()")
         return agent
 
 

@@ -1,10 +1,10 @@
 """Confidence sequences: intervals that hold at all lengths of a log at once.
 
-A gambler bets on each round that the true mean lies above some value m. If it does not, the wealth
-ever reaches 1 / risk with a chance of at most `risk` (Ville's inequality). So every m at which it
-has is ruled out (Waudby-Smith and Ramdas 2024). The stake is spread over bets of many sizes, and
-the inequality of Fan, Grama and Liu (2015) bounds each bet's wealth from the sum and the variance
-alone, so the order of the rounds does not matter.
+A gambler bets on each round that the true mean lies above some value m. If it does not, the chance
+that the wealth ever reaches 1 / risk is at most `risk` (Ville's inequality). So every m for which
+the wealth has reached that level is ruled out (Waudby-Smith and Ramdas 2024). The stake is spread
+over bets of many sizes, and the inequality of Fan, Grama and Liu (2015) bounds each bet's wealth
+from the sum and the variance alone, so the order of the rounds does not matter.
 """
 
 from typing import Any, NamedTuple

@@ -33,7 +33,7 @@ class SparseModel:
             self._fold_of[test] = fold
 
     def at(self, rounds: Ints, arms: Ints) -> Floats:
-        """The prediction for each pair of a round and an available arm. A round's pairs adjoin."""
+        """The prediction for each pair of a round and an available arm, sorted by round."""
         log, predictions = self._log, np.zeros(len(rounds))
         rows, folds_ = log.offers[rounds].rows_of(arms), self._fold_of[rounds]
         for fold, bandit in enumerate(self._bandits):

@@ -107,7 +107,7 @@ def read_belief(agent: Any, context: Any, n_arms: int, mask: Bools | None = None
     if posteriors and is_stated:
         return dataclasses.replace(belief, **posteriors)
     if scores is not None and _plays_highest(scores, chances, mask):
-        # While all scores are equal, even a random agent plays the highest. So more proof is needed.
+        # While all scores are equal, even a random agent plays the highest, so check more.
         has_bonus = estimates is not None and (scores != estimates).any()
         if has_bonus or isinstance(policy, Greedy) or not (belief.is_undecided and is_stated):
             return dataclasses.replace(belief, kind="scores", estimates=estimates)

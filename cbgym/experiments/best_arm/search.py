@@ -92,7 +92,7 @@ class Search(Setting):
         return _known_noise(self.sample)
 
     def _answer(self, agent: Any, rule: StoppingRule, context: Any, seed: int) -> int:
-        """The arm that a run names: with a stopping rule, always its leader, with ties at random."""
+        """The arm that a run names. With a stopping rule it is the leader; ties break at random."""
         n_arms = len(rule.means)
         if not self.thresholds and Adapter(agent, n_arms).agrees_with_act("recommend"):
             given = [context] if _takes_context(agent.recommend) else []

@@ -218,7 +218,7 @@ def _tied(tie: Mapping[str, Any], facts: Mapping[str, Any], who: str) -> dict[st
 
 
 def _with_contents(value: Any) -> Any:
-    """The parameters, with each path replaced by its file's name and digest, so that it may move."""
+    """The parameters, with each path replaced by the file's name and digest, so it may move."""
     if type(value) is dict:
         return {key: _with_contents(item) for key, item in value.items()}
     if type(value) in (list, tuple):

@@ -27,7 +27,7 @@ _held: dict[str, bytes] = {}  # in a local worker: the environment that it was l
 
 @dataclasses.dataclass(frozen=True)
 class _Parcel:
-    """A batch as it is sent. The keys are separate, so a worker can report a failure to unpickle."""
+    """A batch as it is sent. The keys are apart, so a worker can report a failure to unpickle."""
 
     keys: tuple[str, ...]
     factories: bytes

@@ -17,7 +17,7 @@ from cbgym.logs.database.connection import Connection
 
 Arm = tuple[str, Features]
 _BLOCK = 1000  # how many items are read at a time
-_MAX_ITEMS = 1_000_000  # that are kept in memory
+_MAX_ITEMS = 1_000_000  # the most items that are kept in memory
 
 
 def pack(numbers: Sequence[int], largest: int) -> bytes:
@@ -39,7 +39,7 @@ def is_whole_catalogue(menu: bytes) -> bool:
 
 
 def merged(registered: Features, given: dict[str, Any]) -> Features:
-    """A registered arm's features, of which a request may replace some, also by False."""
+    """A registered arm's features, with those of a request added. A value of False removes one."""
     added = flatten(given)
     replaced = {name.partition("=")[0] for name, _ in added + false_features(given)}
     return [pair for pair in registered if pair[0].partition("=")[0] not in replaced] + added

@@ -75,7 +75,7 @@ class Postgres:
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """The driver's own messages about a bad URL would quote parts of the password."""
+    """The URL's settings. The driver's error is hidden, since it may quote the password."""
     with contextlib.suppress(psycopg.Error, UnicodeError):
         if _PLAIN_URL.fullmatch(url):
             return conninfo_to_dict(url)

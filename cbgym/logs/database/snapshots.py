@@ -35,7 +35,7 @@ def address(path: PurePath, options: str) -> str:
 
 
 def check_file(db: Sqlite, path: Path) -> int:
-    """Refuse a file that is not a whole database of ours. Gives its format."""
+    """Refuse a file that is not a complete database of the service, and return its format."""
     if db.rows("PRAGMA application_id") != [(APPLICATION,)]:
         raise LogError(NOT_OURS)
     check_version(version := db.rows("PRAGMA user_version")[0][0])
