@@ -55,8 +55,7 @@ class Hedge(Agent):
         shown = numbers("rewards", rewards)
         if len(shown) != self.n_arms:
             raise ValueError(f"rewards must have {self.n_arms} entries, one per arm, got {shown}")
-        for reward in (shown.min(), shown.max()):
-            self.check_reward(reward)
+        self.check_rewards(shown)
         with self._lock:
             self.session.x[...] = shown
             self._update(0, 0.0, 1.0)

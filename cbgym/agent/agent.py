@@ -1,7 +1,6 @@
 """The base of every agent: it checks input once, and leaves the logic to a policy."""
 
 import contextlib
-import functools
 import inspect
 import math
 import os
@@ -20,37 +19,30 @@ from cbgym.agent.configurable import Configurable
 from cbgym.agent.inputs import (
     bad_context,
     check_arguments,
-    checked_contexts,
-    checked_mask,
     checked_masks,
     checked_rounds,
     encoded,
     finite_reward,
     is_batch,
     logged_rounds,
-    numeric_array,
     warn_of_old_context,
 )
 from cbgym.agent.packing import pack_agent
 from cbgym.agent.ranker import Ranker
-from cbgym.agent.session import Session
+from cbgym.agent.session_owner import SessionOwner
 from cbgym.base.arguments import LARGEST, arm_index, positive
 from cbgym.base.arrays import Floats, Ints
 from cbgym.base.files import atomic
 from cbgym.base.seeding import generator, rewinding
 from cbgym.engine.argmax import best_arm
-from cbgym.engine.binding import Binding
 from cbgym.envs.mistakes import STEP_CONTEXT
-from cbgym.problems.block import Block
 from cbgym.spaces import ListSpace, kind_of
 
 Space = gym.Space[Any]
 ROUND_METHODS = "act", "decide", "update", "check_reward"
-_ARRAY = np.ndarray  # reading a name from NumPy's module takes as long as comparing shapes
-_BOUND = "session", "_binding", "_act", "_decide_entry", "_update", "_plain"  # made on first use
 
 
-class Agent(Configurable):
+class Agent(SessionOwner, Configurable):
     """An agent is built from the two spaces. A subclass declares settings and `build_policy`.
 
     `act`, `decide`, `update`, `scores` and `probabilities` take one round or a batch. A batch of
@@ -73,7 +65,7 @@ class Agent(Configurable):
         arms: The arms' names, where a log gave them.
         encoder: What made the contexts from named features, where a log gave one. With it, a
             context may also be a dict or a Series, and a batch a DataFrame.
-        training_rounds: Marks of the logged rounds that `fit` has learned from.
+        training_rounds: Hashes of the rounds that `fit` has learned from, which `evaluate` skips.
     """
 
     transform: Callable[[Floats], NDArray[Any]] | None = None
@@ -81,16 +73,11 @@ class Agent(Configurable):
     reward_hint = "rescale the rewards"
     weighted = False
     sees: Literal["context", "means", "rewards"] = "context"
-    observation_space: Space
     action_space: gym.spaces.Discrete[Any]
-    n_arms: int
-    arguments: dict[str, Any]
     arms: Sequence[Any] | None = None
     encoder: Any = None
     training_rounds: NDArray[np.uint64] | None = None
-    _masked = False
-    _last: Floats
-    _last_batch: Floats | None = None  # its arms and their probabilities, until they are updated
+    _last_batch: Floats | None = None  # the arms and probabilities of the batch just chosen
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         check_arguments(cls, given, named)
@@ -123,20 +110,6 @@ class Agent(Configurable):
             _last=np.array([-1.0, math.nan]),
         )
         self._configure(settings)
-
-    @functools.cached_property
-    def context_dim(self) -> int:
-        """The number of entries in a context."""
-        if not isinstance(self.observation_space, gym.spaces.Box):
-            raise ValueError(
-                f"{type(self).__name__} needs a Box of contexts, got {self.observation_space!r}; "
-                "wrap the environment in gymnasium.wrappers.FlattenObservation"
-            )
-        return math.prod(self.observation_space.shape)
-
-    @functools.cached_property
-    def n_inputs(self) -> int:
-        return self.context_dim
 
     def act(self, context: ArrayLike, mask: ArrayLike | None = None) -> Any:
         """Choose an arm, among those that `mask` marks as available. Ties break at random.
@@ -263,12 +236,12 @@ class Agent(Configurable):
     def fit(self, log: Any) -> Self:
         """Learn from every round of a `cbgym.Log`, in order, and keep its arm names and encoder.
 
-        A later log is encoded as the first one was, and a subsampled one is `evened` first.
+        A later log is encoded as the first one was, and a subsampled log is replaced by its
+        `unweighted_sample`.
         """
         log = log.as_read_by(self).unweighted_sample()
         rounds = _, rewards, _ = logged_rounds(log)
-        for reward in (rewards.min(), rewards.max()):
-            self.check_reward(reward)
+        self.check_rewards(rewards)
         if self._inherits(Agent, "update", "check_reward"):
             self._learn_rows(self.inputs(log.contexts), *rounds)
         else:
@@ -289,35 +262,6 @@ class Agent(Configurable):
         """Whether a compiled loop plays exactly as calls to this agent's methods would."""
         return self._inherits(Agent, *ROUND_METHODS) and self._binding.is_compiled
 
-    def bind(self, loop: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-        """`loop(session, ...)`, marked `@compiled`, for this agent and arguments like these."""
-        self._masked = True  # the loop may leave a mask behind
-        self.session.mask.fill(True)
-        return self._binding.bind(loop, *examples)
-
-    def call(self, loop: Callable[..., Any], *arguments: Any) -> Any:
-        """Run `loop(session, *arguments)` on this agent, starting with every arm available."""
-        with self._lock:
-            return self.bind(loop, *arguments)(*arguments)
-
-    def block_inputs(self, block: Block, n: int) -> NDArray[Any]:
-        """The rows that the policy is given in the first n rounds of a block."""
-        if (n_arms := block.means.shape[1]) != self.n_arms:
-            raise ValueError(f"the problem has {n_arms} arms, and the agent {self.n_arms}")
-        if self.sees != "context":
-            return block.means if self.sees == "means" else block.rewards()
-        return self.inputs(block.contexts[:n]) if self.transform else block.contexts
-
-    def inputs(self, contexts: Any) -> NDArray[Any]:
-        """n contexts, checked, as the rows that the policy is given."""
-        if not self.n_inputs:
-            return np.empty((len(contexts), 0), np.float32)
-        contexts = encoded(contexts, self.encoder)
-        table = checked_contexts(contexts, self.observation_space.shape, self.context_dim)
-        if self.transform:
-            table = np.asarray(self.transform(table.astype(np.float64)), np.float64)
-        return table.reshape(len(table), self.n_inputs)
-
     def check_reward(self, reward: Any) -> float:
         """A reward as a float, if `update` accepts it."""
         value, (low, high) = finite_reward(reward), self.reward_range
@@ -328,78 +272,11 @@ class Agent(Configurable):
             )
         return value
 
-    @functools.cached_property
-    def session(self) -> Session:
-        x, mask, out = np.zeros(self.n_inputs), np.ones(self.n_arms, bool), np.zeros(self.n_arms)
-        low, high = map(float, self.reward_range)
-        return Session(self.policy, self.rng, x, mask, out, self._last, low, high)
-
-    @functools.cached_property
-    def _binding(self) -> Binding:
-        return Binding(self.session)
-
-    @functools.cached_property
-    def _act(self) -> Callable[[], int]:
-        return self._binding.bind(session.act)
-
-    @functools.cached_property
-    def _decide_entry(self) -> Callable[[], int]:
-        return self._binding.bind(session.decide)
-
-    @functools.cached_property
-    def _update(self) -> Callable[[int, float, float], int]:
-        return self._binding.bind(session.update, 0, 0.0, 0.0)
-
-    @functools.cached_property
-    def _plain(self) -> tuple[tuple[int, ...] | None, Floats | None]:
-        """The shape of a context that can be copied straight to the policy, and where to."""
-        if not self.n_inputs:
-            return self.observation_space.shape, None
-        is_copied = not self.transform and self.sees == "context"
-        return (self.context_dim,) if is_copied else None, self.session.x
-
-    def _show(self, context: Any) -> bool:
-        """Give the policy one context. For a batch, do nothing and return False."""
-        shape, x = self._plain
-        if type(context) is _ARRAY and context.shape == shape:
-            if x is None:
-                return True
-            if context.dtype.kind == "f":
-                x[...] = context
-                return True
-        elif context is not None:
-            context = encoded(context, self.encoder) if self.n_inputs else context
-            if is_batch(context, self.observation_space):
-                return False
-        if self.n_inputs:
-            rows = numeric_array(context)[None] if self.sees == "context" else [context]
-            self.session.x[...] = self.inputs(rows)[0]
-        return True
-
-    def _restrict(self, mask: ArrayLike | None) -> None:
-        self.session.mask[...] = True if mask is None else checked_mask(mask, (self.n_arms,))
-        vars(self)["_masked"] = mask is not None  # quicker than __setattr__
-
-    def _ask(self, function: Callable[..., int], context: ArrayLike, mask: Any = None) -> int:
-        """Call a function of the session, on the context that was just shown."""
-        self._restrict(mask)
-        answer: int = self._binding.call(function)
-        if answer < 0:
-            raise bad_context(context)
-        return answer
-
-    def _per_arm(self, function: Callable[..., int], context: Any) -> Floats:
-        with self._lock:
-            if not self._show(context):
-                rows = np.asarray(encoded(context, self.encoder))
-                return np.reshape([self._per_arm(function, row) for row in rows], (-1, self.n_arms))
-            self._ask(function, context)
-            return self.session.out.copy()
-
-    def _exploit(self, context: ArrayLike, mask: Any = None) -> int:
-        if not self._show(context):
-            raise ValueError(f"a context must have shape {self.observation_space.shape}")
-        return self._ask(session.exploit, context, mask)
+    def check_rewards(self, rewards: Floats) -> None:
+        """`check_reward` for the lowest and the highest of many rewards."""
+        if len(rewards):
+            self.check_reward(rewards.min())
+            self.check_reward(rewards.max())
 
     def _choose_rows(
         self, loop: Callable[..., None], contexts: Any, masks: Any
@@ -411,11 +288,10 @@ class Agent(Configurable):
 
     def _update_rows(self, contexts: Any, arms: Any, rewards: Any, probabilities: Any) -> None:
         arms, rewards, chances = checked_rounds(arms, rewards, probabilities, self.n_arms)
-        for end in (np.min, np.max) if len(arms) else ():
-            self.check_reward(end(rewards))
+        self.check_rewards(rewards)
         with self._lock:
-            blind = not self.n_inputs and not is_batch(contexts, self.observation_space)
-            inputs = self.inputs(arms if blind else contexts)
+            has_rows = self.n_inputs or is_batch(contexts, self.observation_space)
+            inputs = self.inputs(contexts if has_rows else arms)  # else only the length is read
             if len(inputs) != len(arms):
                 raise ValueError(f"the batch has {len(inputs)} contexts, and {len(arms)} arms")
             last = self._last_batch
@@ -436,16 +312,8 @@ class Agent(Configurable):
         )
 
     def _inherits(self, cls: type, *names: str) -> bool:
+        """Whether these methods are still those of `cls`."""
         return all(getattr(getattr(self, n), "__func__", None) is getattr(cls, n) for n in names)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("policy", "rng", "reward_range", "n_inputs", "transform"):
-            for stale in vars(self).keys() & _BOUND:
-                del vars(self)[stale]
-        super().__setattr__(name, value)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in (*_BOUND, "_lock")}
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())

@@ -128,8 +128,7 @@ def _play(
     log, contexts = view.log, view.contexts[rounds]
     given = view.masks(rounds), view.places[log.actions[rounds]], log.rewards[rounds], *arguments
     if isinstance(agent, Agent) and agent.is_compiled:
-        agent.check_reward(log.rewards[rounds].min())
-        agent.check_reward(log.rewards[rounds].max())
+        agent.check_rewards(log.rewards[rounds])
         return agent.call(loop, agent.inputs(contexts), *given)
     scratch = np.zeros(contexts.shape[1]), np.ones(view.n_arms, bool), np.zeros(view.n_arms)
     unused = np.zeros(2), -math.inf, math.inf
