@@ -1,7 +1,8 @@
 """Click models: how a user reads a list of arms, and what the list is worth.
 
 The formulas take one list, in Python or in a compiled loop. They also take many lists at
-once: each entry of `arms`, `coins` and `out` is then an array.
+once: each entry of `arms`, `coins` and `out` is then an array. A caller may pass `new`, with
+each slot's answer from `is_new`, since asking slot by slot takes time that grows as slots².
 """
 
 import math
@@ -33,20 +34,24 @@ def read_slot(seen: Any, chance: Any, coin: Any, stops: bool) -> tuple[Any, Any,
     return clicked, seen ^ (clicked & stops), _UNSEEN_SKIPPED_CLICKED[1 * seen + clicked]
 
 
-def click(means: Any, arms: Any, coins: Any, examination: Any, stops: bool, out: Any) -> None:
+def click(
+    means: Any, arms: Any, coins: Any, examination: Any, stops: bool, out: Any, new: Any = None
+) -> None:
     """Fill `out` with each slot's reward. The user passes over an arm that is repeated."""
     reached = True
     for slot in range(len(examination)):
-        seen, chance = reached & is_new(arms, slot), examination[slot] * means[arms[slot]]
+        seen = reached & (is_new(arms, slot) if new is None else new[slot])
+        chance = examination[slot] * means[arms[slot]]
         _, goes_on, out[slot] = read_slot(seen, chance, coins[slot], stops)
         reached = goes_on | (reached ^ seen)
 
 
-def expected_clicks(means: Any, arms: Any, examination: Any, stops: bool) -> Any:
+def expected_clicks(means: Any, arms: Any, examination: Any, stops: bool, new: Any = None) -> Any:
     """The mean reward of a list."""
     total, reached = 0.0, 1.0
     for slot in range(len(examination)):
-        chance = reached * examination[slot] * means[arms[slot]] * is_new(arms, slot)
+        counts = is_new(arms, slot) if new is None else new[slot]
+        chance = reached * examination[slot] * means[arms[slot]] * counts
         total, reached = total + chance, reached - stops * chance
     return total
 
@@ -70,23 +75,23 @@ class ClickModel(NamedTuple):
 
     def pay(self, block: Block, row: int, arms: Ints) -> Floats:
         """Each slot's reward in one round."""
-        if arms.ndim == 1:  # Python's own numbers are quicker than NumPy's
-            paid = [0.0] * len(arms)
-            means, coins = block.means[row].data, block.noise[row].tolist()
-            click(means, arms.tolist(), coins, self.examination.tolist(), self.stops, paid)
+        means, places, new = _flat(block, row, arms)
+        if arms.ndim == 1:
+            paid, coins = [0.0] * len(arms), block.noise[row].tolist()
+            click(means, places, coins, self.examination.tolist(), self.stops, paid, new)
             return np.array(paid)
-        rewards, coins = np.empty(arms.shape), block.noise[:, row].T
-        click(*_flat(block.means[:, row], arms), coins, *self, rewards.T)
+        rewards = np.empty(arms.shape)
+        click(means, places, block.noise[:, row].T, *self, rewards.T, new)
         return rewards
 
     def regret(self, block: Block, row: int, arms: Ints) -> Any:
         """How far a list's mean reward lies below the best list's in one round."""
-        best = self.best(block)
+        means, places, new = _flat(block, row, arms)
+        mean = expected_clicks(means, places, self.examination.tolist(), self.stops, new)
         if arms.ndim == 1:
-            means, looks = block.means[row].data, self.examination.tolist()
-            gap = best.item(row, 0) - expected_clicks(means, arms.tolist(), looks, self.stops)
+            gap = self.best(block).item(row, 0) - mean
             return gap if gap > ROUNDING else 0.0
-        gap = best[:, row, 0] - expected_clicks(*_flat(block.means[:, row], arms), *self)
+        gap = self.best(block)[:, row, 0] - mean
         return np.where(gap > ROUNDING, gap, 0.0)
 
     def best(self, block: Block) -> Floats:
@@ -98,16 +103,27 @@ class ClickModel(NamedTuple):
 
     def _best(self, means: Floats) -> Any:
         """The best list has the highest means, in falling order."""
-        slots = range(self.n_slots)
+        slots, new = range(self.n_slots), [True] * self.n_slots
         if means.size == means.shape[-1]:  # for one round, Python's own floats are quicker
             falling, looks = np.sort(means, None)[::-1].tolist(), self.examination.tolist()
-            return np.full(means.shape[:-1], expected_clicks(falling, slots, looks, self.stops))
-        return expected_clicks(np.sort(means).T[::-1], slots, *self).T
+            return np.full(
+                means.shape[:-1], expected_clicks(falling, slots, looks, self.stops, new)
+            )
+        return expected_clicks(np.sort(means).T[::-1], slots, *self, new).T
 
 
-def _flat(means: Floats, arms: Ints) -> tuple[Any, Any]:
-    """All copies' means in one row, and by slot, the place there of each copy's arm."""
-    return means.ravel(), arms.T + means.shape[1] * np.arange(len(arms))
+def _flat(block: Block, row: int, arms: Ints) -> tuple[Any, Any, Any]:
+    """All copies' means in one row; and by slot, each arm's place there and whether it is new."""
+    if arms.ndim == 1:  # Python's own numbers are quicker than NumPy's
+        listed = arms.tolist()
+        first: dict[int, int] = {}
+        new = [first.setdefault(arm, slot) == slot for slot, arm in enumerate(listed)]
+        return block.means[row].data, listed, new
+    means, slots = block.means[:, row], np.arange(arms.shape[1])[:, None]
+    places, top = arms.T + means.shape[1] * np.arange(len(arms)), np.empty(means.size, int)
+    for slot in reversed(range(len(slots))):
+        top[places[slot]] = slot
+    return means.ravel(), places, top[places] == slots
 
 
 def click_model_for(name: str | None, n_slots: int, examination: ArrayLike | None) -> ClickModel:
