@@ -15,14 +15,14 @@ from cbgym.agent.adapter import Adapter
 from cbgym.agent.archive import write_archive
 from cbgym.agent.index_policy import IndexPolicy
 from cbgym.agent.index_slots import index_slots
-from cbgym.agent.inputs import bad_context, checked_mask, finite_reward, is_batch
+from cbgym.agent.inputs import bad_context, checked_mask, checked_masks, finite_reward, is_batch
 from cbgym.agent.names import AgentFactory, find_agent
 from cbgym.agent.packing import pack_agent
 from cbgym.agent.plain_slots import AgentPerSlot, PlainSession
 from cbgym.agent.policy import Greedy
 from cbgym.agent.slots import DrawSlots, ScoreSlots, Slots
 from cbgym.base.arguments import arm_list, positive
-from cbgym.base.arrays import Floats, Ints
+from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.base.files import atomic
 from cbgym.base.seeding import generator
 from cbgym.engine.binding import Binding
@@ -99,18 +99,22 @@ class Ranker:
 
     def update(self, context: Any, arms: Any, rewards: Any, probability: Any = None) -> None:
         """Learn from a list and its `info["rewards"]`, or from a batch of them."""
-        if np.ndim(arms) == 2:
-            if context is not None and hasattr(self.agent, "session"):
-                self.agent.inputs(context)  # refuse a bad row before any row is learned
+        n_lists = np.shape(arms)[:1] if np.ndim(arms) == 2 else ()
+        columns = self._checked(arms, rewards, probability, (*n_lists, self.n_slots))
+        rounds: Any = [(context, *columns)]
+        if n_lists:
             contexts = [None] * len(arms) if context is None else context
-            chances = [None] * len(arms) if probability is None else probability
-            rounds = list(zip(contexts, arms, rewards, chances, strict=True))
-        else:
-            rounds = [(context, arms, rewards, probability)]
-        checked = [(shown, self._checked(*rest)) for shown, *rest in rounds]
+            if len(contexts) != len(arms):
+                raise ValueError(f"the batch has {len(contexts)} contexts, and {len(arms)} lists")
+            if hasattr(self.agent, "session"):
+                inputs = self.agent.inputs(contexts)  # refuse a bad row before any is learned
+            if self.is_compiled:
+                self._call_on_rows(_learn_rows, inputs, *columns)
+                return
+            rounds = zip(contexts, *columns, strict=True)
         with self._lock:
-            for shown, columns in checked:
-                if not self._call(_learn, shown, None, *columns):
+            for shown, *row in rounds:
+                if not self._call(_learn, shown, None, *row):
                     raise bad_context(shown)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -176,18 +180,32 @@ class Ranker:
         return (ScoreSlots if rule is Greedy.probabilities else Slots)(*fields)
 
     def _fill(self, function: Callable[..., bool], context: Any, mask: Any) -> tuple[Ints, Floats]:
+        if mask is not None and np.shape(mask)[-1:] == (self.n_arms * self.n_slots,):
+            mask = np.asarray(mask)[..., : self.n_arms]  # an environment repeats it for each slot
         if context is not None and is_batch(context, self.observation_space):
-            masks = mask if np.ndim(mask) == 2 else [mask] * len(context)
-            rows = [self._fill(function, *row) for row in zip(context, masks, strict=True)]
-            return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
-        if mask is not None:  # an environment repeats its mask for each slot
-            is_repeated = np.shape(mask) == (self.n_arms * self.n_slots,)
-            mask = mask[: self.n_arms] if is_repeated else mask
+            return self._fill_batch(function, context, mask)
         arms, probabilities = np.empty(self.n_slots, np.int64), np.empty(self.n_slots)
         with self._lock:
             if not self._call(function, context, mask, arms, probabilities):
                 raise bad_context(context)
         return arms, probabilities
+
+    def _fill_batch(self, function: Any, contexts: Any, masks: Any) -> tuple[Ints, Floats]:
+        shape = len(contexts), self.n_slots
+        arms, probabilities = np.empty(shape, np.int64), np.empty(shape)
+        available = checked_masks(masks, len(contexts), self.n_arms)
+        if self.is_compiled:
+            inputs, logged = self.agent.inputs(contexts), function is _decide or None
+            self._call_on_rows(_fill_rows, inputs, available, arms, probabilities, logged)
+        else:
+            for row, context in enumerate(contexts):
+                mask = None if masks is None else available[row]
+                arms[row], probabilities[row] = self._fill(function, context, mask)
+        return arms, probabilities
+
+    def _call_on_rows(self, loop: Callable[..., None], *arguments: Any) -> None:
+        with self._lock:
+            self.bind(loop, *arguments)(*arguments)
 
     def _call(self, function: Callable[..., bool], context: Any, mask: Any, *arrays: Any) -> bool:
         if self.is_compiled:
@@ -209,23 +227,25 @@ class Ranker:
     def _adapter(self) -> Adapter:
         return Adapter(self.agent, self.n_arms)
 
-    def _checked(self, arms: Any, rewards: Any, probabilities: Any) -> tuple[Ints, Floats, Floats]:
-        shape, check = (self.n_slots,), getattr(self.agent, "check_reward", finite_reward)
+    def _checked(
+        self, arms: Any, rewards: Any, probabilities: Any, shape: tuple[int, ...]
+    ) -> tuple[Ints, Floats, Floats]:
+        check = getattr(self.agent, "check_reward", finite_reward)
         arms, given = arm_list(arms, self.n_arms, shape), np.asarray(rewards)
         if given.shape != shape or given.dtype.kind not in "fiub":
             raise ValueError(
                 f'a list needs a reward for each of its {self.n_slots} slots, as in info["rewards"]'
                 f" from step(), got {rewards!r}"
             )
-        for reward in given.tolist():
-            if not math.isnan(reward):
-                check(reward)
+        for reward in set(given[given == given].tolist()):  # NaN marks a slot that was not seen
+            check(reward)
         if probabilities is None:
             return arms, given.astype(np.float64), np.full(shape, math.nan)
-        if np.shape(probabilities) != shape:
+        if (chances := np.asarray(probabilities)).shape != shape or chances.dtype.kind not in "fiu":
             raise ValueError(f"a list needs a probability for each slot, got {probabilities!r}")
-        chances = [positive("probability", each, high=1) for each in probabilities]
-        return arms, given.astype(np.float64), np.array(chances)
+        for end in chances.min(), chances.max():
+            positive("probability", end, high=1)
+        return arms, given.astype(np.float64), chances.astype(np.float64)
 
     def __getattr__(self, name: str) -> Any:
         if name in _ONE_ARM_METHODS:
@@ -271,3 +291,23 @@ def _learn(slots: Slots, arms: Ints, rewards: Floats, probabilities: Floats) -> 
     if is_good:
         slots.learn(arms, rewards, probabilities)
     return is_good
+
+
+@compiled
+def _fill_rows(
+    slots: Slots, inputs: Floats, available: Bools, arms: Ints, chances: Floats, logged: bool | None
+) -> None:
+    for row in range(len(arms)):
+        slots.session.show(inputs, row)
+        slots.session.restrict(available, row)
+        if logged is None:  # None, so that only one of the two calls is compiled
+            slots.choose(arms[row], chances[row])
+        else:
+            slots.decide(arms[row], chances[row])
+
+
+@compiled
+def _learn_rows(slots: Slots, inputs: Floats, arms: Ints, rewards: Floats, chances: Floats) -> None:
+    for row in range(len(arms)):
+        slots.session.show(inputs, row)
+        slots.learn(arms[row], rewards[row], chances[row])

@@ -186,6 +186,22 @@ def test_bad_input_changes_nothing(arms, rewards, cause):
     assert not agent.counts.any()
 
 
+@pytest.mark.parametrize("name", ["cascade-ucb", "linucb", "exp3"])
+def test_a_batch_is_the_same_as_its_lists_one_by_one(name):
+    rng, spaces = np.random.default_rng(0), (Box(0, 1, (2,)), cbgym.ListSpace(6, 3, [1, 0.6, 0.3]))
+    whole, single = (CATALOGUE[name](*spaces, seed=0) for _ in range(2))
+    for _ in range(5):
+        contexts, masks = rng.random((20, 2)), rng.random((20, 6)) < [1, 0.7, 0.7, 0.7, 0.7, 0.7]
+        assert whole.act(contexts).tolist() == [single.act(x).tolist() for x in contexts]
+        arms, chances = whole.decide(contexts, np.tile(masks, 3))
+        rows = [single.decide(*row) for row in zip(contexts, masks, strict=True)]
+        np.testing.assert_array_equal([arms, chances], np.swapaxes(rows, 0, 1))
+        rewards = rng.choice([0, 1, math.nan], (20, 3))
+        whole.update(contexts, arms, rewards, chances)
+        for row in zip(contexts, arms, rewards, chances, strict=True):
+            single.update(*row)
+
+
 def test_a_batch_with_one_bad_context_changes_nothing():
     ranker = CATALOGUE["linucb"](Box(0, 1, (2,)), MultiDiscrete([3, 3]))
     before = ranker.scores(np.ones(2))
