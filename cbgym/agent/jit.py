@@ -40,7 +40,8 @@ def jit(cls: type[_T]) -> type[_T]:
         with contextlib.suppress(OSError):  # an error only if it is to be compiled
             keep_source(function)
 
-    # A subclass leaves `cls` as it was. But `super(Name, self)` would then find `cls` for ever.
+    # A subclass leaves `cls` unchanged. But in a subclass of the same name, `super(Name, self)`
+    # would call itself without end, so a class that may use that form is changed in place.
     names = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
     in_place = any({"super", cls.__name__} <= set(f.__code__.co_names) for f in functions)
     result: Any = cls if in_place else type(cls)(cls.__name__, (cls,), names)  # type: ignore[misc]
@@ -74,7 +75,7 @@ def _state_for_call(agent: Any) -> CompiledState | None:
         return None
     state = compiled_state(agent)
     if state and any(hasattr(type(agent), name) for name in state.program.changed):
-        write_back(agent)  # the class's own value would hide that the attribute is away
+        write_back(agent)  # otherwise Python would find the class attribute, not ours
         return None
     return state
 

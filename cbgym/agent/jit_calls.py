@@ -63,14 +63,14 @@ class CompiledCalls:
             update(at(where), context.copy() if copies else context, arm, reward, p)
             return np.int64(0)
 
-        choice, lesson = (0, _NO_CONTEXT, _NO_MASK), (0, _NO_CONTEXT, 0, 0.0, 0.0)
+        for_act, for_update = (0, _NO_CONTEXT, _NO_MASK), (0, _NO_CONTEXT, 0, 0.0, 0.0)
         entries: dict[str, Entry] = {
-            "update": (learn_weighted if self.needs_probability else learn, lesson)
+            "update": (learn_weighted if self.needs_probability else learn, for_update)
         }
         if not self.needs_mask:
-            entries = {"act": (act_freely, choice)} | entries
+            entries = {"act": (act_freely, for_act)} | entries
         if self.mask_is_next:
-            entries["act_with_mask"] = act_with_mask, choice
+            entries["act_with_mask"] = act_with_mask, for_act
         return entries
 
 

@@ -7,7 +7,7 @@ from cbgym.agent.policy import check_scores
 from cbgym.agent.session import Session
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.argmax import count_available
-from cbgym.engine.lazy_top import take_top
+from cbgym.engine.lazy_top import finish_list, take_top
 from cbgym.engine.state import state, unsigned
 
 
@@ -38,10 +38,7 @@ class Slots:
             else:
                 arms[slot], probabilities[slot] = session.decide()
             session.mask[arms[slot]] = False
-        for slot in range(size):
-            session.mask[arms[slot]] = True
-        for slot in range(size, len(arms)):
-            arms[slot], probabilities[slot] = arms[0], 1.0
+        finish_list(size, session.mask, arms, probabilities)
 
     def learn(self, arms: Ints, rewards: Floats, probabilities: Floats) -> None:
         for slot in range(len(arms)):

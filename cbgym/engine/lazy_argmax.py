@@ -34,7 +34,7 @@ class Indexes(Protocol):
 @state
 class LazyArgmax:
     ceilings: Scratch  # each arm's index at the end of the window, or infinity if that is unknown
-    bar: Scratch  # no other arm's index than the leader's passes this until round _BAR_END
+    bar: Scratch  # until round _BAR_END, only the leader's index can be above this
     marks: ScratchInts
     is_trusted: bool
 
@@ -54,7 +54,7 @@ class LazyArgmax:
         self.marks[_BAR_END] = self.marks[_WINDOW_END] = -1
 
     def rounds_with_bar(self, arm: int, t: int) -> int:
-        """For how many rounds from t this arm has the highest index if it is above `bar`."""
+        """The number of rounds from t in which an index above `bar` makes this arm the best."""
         return int(self.marks[_BAR_END] - t + 1) if arm == self.marks[_LEADER] else 0
 
     def choose(
@@ -94,18 +94,18 @@ class LazyArgmax:
                 if ceilings[arm] == math.inf:
                     ceilings[arm] = indexes.index(arm, t)
         for arm in range(len(ceilings)):
-            earlier, ceilings[arm] = ceilings[arm], _ceiling(indexes.index(arm, end))
-            fell |= (_ceiling(ceilings[arm]) < earlier) & (earlier < math.inf)
+            earlier, ceilings[arm] = ceilings[arm], ceiling_of(indexes.index(arm, end))
+            fell |= (ceiling_of(ceilings[arm]) < earlier) & (earlier < math.inf)
         if fell and not self.is_trusted:
             self.marks[_FULL_ROUNDS] = _ALWAYS
 
     def renew_ceiling(self, indexes: Indexes, arm: int, t: int) -> None:
-        self.ceilings[arm] = _ceiling(indexes.index(arm, self.marks[_WINDOW_END]))
+        self.ceilings[arm] = ceiling_of(indexes.index(arm, self.marks[_WINDOW_END]))
         if not self.is_trusted and not indexes.index(arm, t) <= self.ceilings[arm]:
             self.marks[_FULL_ROUNDS] = _ALWAYS
 
     def highest_ceiling(self) -> int:
-        """The arm that has it. The second highest becomes the bar."""
+        """The arm with the highest ceiling. The second highest ceiling becomes the bar."""
         best, bar, found = -math.inf, -math.inf, 0
         for arm in range(len(self.ceilings)):
             ceiling = self.ceilings[arm]
@@ -123,12 +123,12 @@ class LazyArgmax:
         `out` gets the index of each arm that could have been the highest, and -infinity elsewhere.
         """
         ceilings, winner, tied = self.ceilings, first, not mask[first]
-        best = _checked(indexes.index(first, t)) if mask[first] else -math.inf
+        best = require_number(indexes.index(first, t)) if mask[first] else -math.inf
         first_index = best
         for arm in range(len(out)):
             out[arm] = -math.inf
             if ceilings[arm] >= best and mask[arm] and arm != first:
-                index = out[arm] = _checked(indexes.index(arm, t))
+                index = out[arm] = require_number(indexes.index(arm, t))
                 if index >= best:
                     winner, best, tied = arm, index, index == best
                 if index > ceilings[arm]:
@@ -151,7 +151,7 @@ class LazyArgmax:
         for arm in range(len(out)):
             if arm != leader:
                 is_close = ceilings[arm] >= lead
-                bar = max(bar, _ceiling(indexes.index(arm, end)) if is_close else ceilings[arm])
+                bar = max(bar, ceiling_of(indexes.index(arm, end)) if is_close else ceilings[arm])
         self.bar[0], self.marks[_BAR_END] = bar, end
 
     def fill(self, indexes: Indexes, t: int, mask: Bools, out: Floats) -> None:
@@ -159,14 +159,14 @@ class LazyArgmax:
         for arm in range(len(out)):
             out[arm] = indexes.index(arm, t)
         for arm in range(len(out)):
-            _checked(out[arm] if mask[arm] else 0.0)
+            require_number(out[arm] if mask[arm] else 0.0)
 
     def compare_all(self, indexes: Indexes, t: int, mask: Bools, out: Floats) -> None:
         self.fill(indexes, t, mask, out)
         if self.marks[_FULL_ROUNDS] < _ALWAYS:
             self.marks[_FULL_ROUNDS] -= 1
             for arm in range(len(out)):
-                if _ceiling(indexes.index(arm, t + 1)) < out[arm]:
+                if ceiling_of(indexes.index(arm, t + 1)) < out[arm]:
                     self.marks[_FULL_ROUNDS] = _ALWAYS
 
 
@@ -177,14 +177,14 @@ def lazy_argmax(n_arms: int, rises: Literal["surely", "perhaps", "no"]) -> LazyA
 
 
 @compiled
-def _ceiling(index: float) -> float:
-    """Above the index by far more than its rounding error. NaN gives infinity."""
+def ceiling_of(index: float) -> float:
+    """A number above the index by far more than its rounding error. NaN gives infinity."""
     ceiling = index + 1e-9 * abs(index)
     return ceiling if ceiling < math.inf else math.inf
 
 
 @compiled
-def _checked(index: float) -> float:
+def require_number(index: float) -> float:
     if math.isnan(index):
         raise ValueError("index() gave NaN; look for 0 / 0, or a root or logarithm below 0")
     return index

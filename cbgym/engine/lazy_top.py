@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.engine.argmax import best_arm, count_available
-from cbgym.engine.lazy_argmax import Indexes, _ceiling, _checked
+from cbgym.engine.lazy_argmax import Indexes, ceiling_of, require_number
 from cbgym.engine.state import Scratch, ScratchInts, compiled, state, unsigned
 
 _NOW, _WINDOW_END = range(2)
@@ -23,11 +23,17 @@ _BAR, _UNIT = range(2)
 def take_top(
     scores: Floats, mask: Bools, rng: Generator, arms: Ints, probabilities: Floats
 ) -> None:
-    """Fill each slot with the `best_arm` that is left. If none is left, repeat the first."""
+    """Fill each slot with the `best_arm` among those that are left."""
     size = min(len(arms), count_available(mask))
     for slot in range(size):
         arms[slot], probabilities[slot] = best_arm(scores, mask, rng)
         mask[arms[slot]] = False
+    finish_list(size, mask, arms, probabilities)
+
+
+@compiled
+def finish_list(size: int, mask: Bools, arms: Ints, probabilities: Floats) -> None:
+    """Make the first `size` arms available again, and repeat the first arm in the other slots."""
     for slot in range(size):
         mask[arms[slot]] = True
     for slot in range(size, len(arms)):
@@ -88,14 +94,14 @@ class LazyTop:
         bar = -math.inf
         for arm in range(len(self.ceilings)):
             if self.ceilings[arm] != -math.inf:
-                self.ceilings[arm] = _ceiling(indexes.index(arm, end))
+                self.ceilings[arm] = ceiling_of(indexes.index(arm, end))
                 bar = max(bar, self.ceilings[arm])
         self.levels[_BAR] = bar
 
     def insert(self, arm: int, value: float, size: int) -> None:
         """Put an arm in its place among the first `size` leaders."""
         leaders, values, at, one = self.leaders, self.values, unsigned(size), unsigned(1)
-        _checked(value)
+        require_number(value)
         while at and (
             values[at - one] < value or (values[at - one] == value and leaders[at - one] < arm)
         ):
@@ -104,7 +110,7 @@ class LazyTop:
         leaders[at], values[at] = arm, value
 
     def add_close_arms(self, indexes: Indexes, t: int, mask: Bools) -> int:
-        """Insert each arm that reaches the list, and say how many leaders there are then."""
+        """Insert each arm whose index is high enough for the list. Returns the new `size`."""
         values, size, last = self.values, self.n_slots, unsigned(self.n_slots - 1)
         for arm in range(len(mask) - 1, -1, -1):
             ceiling = self.ceilings[unsigned(arm)]
@@ -137,7 +143,7 @@ class LazyTop:
             ceilings[unsigned(self.leaders[slot])] = -math.inf
         for arm in range(len(ceilings)):
             if ceilings[arm] == math.inf:
-                ceilings[arm] = _ceiling(indexes.index(arm, self.marks[_WINDOW_END]))
+                ceilings[arm] = ceiling_of(indexes.index(arm, self.marks[_WINDOW_END]))
             bar = ceilings[arm] if ceilings[arm] > bar else bar
         self.levels[_BAR] = bar
 

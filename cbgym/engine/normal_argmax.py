@@ -91,7 +91,7 @@ class NormalArgmax:
         return log_below, gain, _STEP * narrowest
 
     def standard_score(self, arm: int, gap: float) -> float:
-        """Of the point that lies `gap` above an arm's mean."""
+        """The standard score of the point that lies `gap` above an arm's mean."""
         return float(gap / self.stds[arm])
 
 

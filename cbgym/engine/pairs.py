@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbgym.base.arrays import Ints
+from cbgym.engine.lanes import aligned
 from cbgym.engine.state import ScratchInts, compiled, state, unsigned
 
 KEY_MASK = (1 << 31) - 1  # keys have 31 bits, so that no product below overflows
@@ -81,10 +82,8 @@ def fill_slots(index: PairIndex) -> None:
 def pair_index(capacity: int) -> PairIndex:
     """An empty index with room for this many pairs, at most 2²⁴."""
     slots = max(_BUCKET, 1 << (2 * capacity - 1).bit_length())
-    memory = np.zeros(slots + _BUCKET, np.int64)
-    start = -memory.ctypes.data % 64 // 8  # so that no bucket crosses a line of the cache
     pairs = np.zeros((capacity + 1, 2), np.int32)
-    return PairIndex(pairs, np.zeros(1, np.int64), memory[start : start + slots])
+    return PairIndex(pairs, np.zeros(1, np.int64), aligned(slots).view(np.int64))
 
 
 @compiled

@@ -15,7 +15,7 @@ _SMALL = 24  # up to this size, loops invert a matrix faster than a call to LAPA
 
 @functools.cache
 def einsum(subscripts: str) -> Function:
-    """The function that `np.einsum` is for these subscripts, written as nested loops."""
+    """A function of nested loops that does what `np.einsum` does with these subscripts."""
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms, letters = inputs.split(","), list(dict.fromkeys(inputs.replace(",", "")))
     if not arrow:
@@ -210,4 +210,4 @@ FUNCTIONS = {
     for same_bits in (False, True)
 }
 NEED_SAME_BITS = {"multivariate_normal", "svd", "eig", "eigh"}
-"""Where eigenvalues repeat, the vectors that these give depend on the last bits of their input."""
+"""If eigenvalues repeat, the results of these functions depend on their input's last bits."""

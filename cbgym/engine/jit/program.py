@@ -91,7 +91,7 @@ class Program:
         return address, unpack
 
     def _describe(self, float32: bool) -> None:
-        """What the translation needs to know."""
+        """Set the attributes that a `Translator` reads. `Surroundings` lists them."""
         survey, same_bits = self._survey, linalg_calls.NEED_SAME_BITS & self._survey.names
         self.functions = numpy_calls.FUNCTIONS | linalg_calls.FUNCTIONS[bool(same_bits)]
         fields = [pair for each in survey.fields.values() for pair in each.items()]
@@ -134,7 +134,7 @@ class Program:
         return self.translated(found[0], cls) if found else None
 
     def method_of_part(self, name: str) -> Function | None:
-        """The method of this name of whichever object inside the root it is called on."""
+        """A function that calls this method on any of the objects inside the root."""
         classes = self._survey.classes.items()
         parts = {key: self.method(cls, name) for key, cls in classes if cls is not self._cls}
         if not any(parts.values()):
@@ -200,7 +200,7 @@ class Program:
         return Struct(f"{self._digest}:{name}", usable)
 
     def _fingerprint(self, entries: Entries) -> str:
-        """A name for all that the machine code depends on."""
+        """A hash of everything that the machine code depends on."""
         survey = self._survey
         ours = [*sorted(Path(__file__).parent.glob("*.py")), Path(inspect.getfile(entries))]
         parts = [
@@ -224,7 +224,7 @@ def _is_numbas(value: Any) -> bool:
 
 
 def _snapshot(value: Any) -> Any:
-    """What to compare, to see that a global name still means the same."""
+    """A value to compare later, to see whether a global name still has the same meaning."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     return value if callable(value) or isinstance(value, ModuleType) else repr(value)

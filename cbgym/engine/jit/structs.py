@@ -136,7 +136,7 @@ def stored(owner: Any, name: Any, levels: Any, in_place: Any, value: Any) -> Fun
 
 @by_type
 def fitting(container: Any, value: Any) -> Function | None:
-    """`value`, unless Numba would round it in silence to put it in a list of integers."""
+    """Returns `value`. It does not compile if a list of integers would round the value."""
     item = container.dtype if isinstance(container, types.List) else None
     rounds = isinstance(value, types.Float) and isinstance(item, types.Integer | types.Boolean)
     return None if rounds else lambda container, value: value
@@ -144,7 +144,7 @@ def fitting(container: Any, value: Any) -> Function | None:
 
 @by_type
 def integer(value: Any) -> Function | None:
-    """`value`, unless Numba would round it in silence to return an int."""
+    """Returns `value`. It does not compile unless the value is an integer."""
     is_integer = isinstance(getattr(value, "type", value), types.Integer)
     return (lambda value: np.int64(present(value))) if is_integer else None
 
@@ -176,7 +176,7 @@ def present(_: Any, value: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def address_of(_: Any, struct: Any) -> Any:
-    """What keeps a struct alive, and its address, as a pair."""
+    """A reference that keeps a struct in memory, and the struct's address."""
     pair = types.Tuple([types.MemInfoPointer(types.voidptr), types.intp])
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -202,7 +202,7 @@ def struct_at(kind: Struct) -> Function:
 
 @unbox(Struct)  # type: ignore[untyped-decorator]
 def _unbox(kind: Any, value: Any, c: Any) -> Any:
-    """From Python values that are known to fit, with a tuple of its fields for each struct."""
+    """Make a struct from a tuple of its fields. The values must already have the right types."""
     context, builder = c.context, c.builder
     if isinstance(kind, Struct):
         size = context.get_abi_sizeof(context.get_value_type(kind.get_data_type()))

@@ -33,7 +33,7 @@ def is_part(value: object) -> bool:
 
 
 class Survey:
-    """Attributes are matched by name, on every object, so this may find more than is used.
+    """Finds what some methods use. It matches attributes by name, so it may find too much.
 
     Attributes:
         sources: Each function that can be called.

@@ -1,4 +1,4 @@
-"""Questions about a piece of a syntax tree, whose answers need nothing else."""
+"""Helpers that look only at a piece of a syntax tree, not at the rest of the program."""
 
 import ast
 import copy

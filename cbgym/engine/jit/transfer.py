@@ -53,7 +53,7 @@ def _array(value: Any, kind: Any) -> Any:
 
 
 def restore(value: Any, kind: Any, objects: list[Any], assigned: set[str], old: Any = None) -> Any:
-    """What `export` gave, as compiled code left it, put back. Objects and lists stay the same."""
+    """Copy exported values back after compiled code has run, into the same objects and lists."""
     if value is None:
         return None
     kind = kind.type if isinstance(kind, types.Optional) else kind

@@ -51,7 +51,7 @@ class Translator(ast.NodeTransformer):
         self.namespace: dict[str, Any] = {"__name__": __name__}
         self._self = self.tree.args.args[0].arg if cls and self.tree.args.args else None
         self._numbers = itertools.count()
-        self._messages = {  # they are not filled in, since that takes long to compile
+        self._messages = {  # error messages stay unformatted: formatting is slow to compile
             part
             for node in ast.walk(self.tree)
             if isinstance(node, ast.Raise | ast.Assert)
