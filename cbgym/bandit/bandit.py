@@ -141,7 +141,7 @@ class Bandit(BanditCore):
         """Choose k different arms for one user, for slots from the first to the last.
 
         Each probability is that of the arm, given the slots before it. Give `update` each slot's
-        `position`, so that an arm is not blamed for being shown low down.
+        `position`, so that it can tell a poor arm from a poor slot.
         """
         return self._choose(context, whole("k", k), arms)
 

@@ -13,7 +13,7 @@ from cbgym.base.arguments import unknown
 from cbgym.features.named import column_of, flatten_row
 from cbgym.features.rows import is_table
 
-REMEMBERED = 100_000  # removed arms, and decisions that wait for a reward
+REMEMBERED = 100_000  # the most removed arms, and the most recent decisions, that are kept
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -84,7 +84,7 @@ class Catalogue:
         return self._all
 
     def find(self, name: Any) -> Arm:
-        """An arm that is here, or was until lately."""
+        """An arm that is in the catalogue, or was recently removed."""
         return self.removed.get(str(name := arm_name(name))) or self._known(name)
 
     def show(self, user: bytes, arm: Arm) -> None:

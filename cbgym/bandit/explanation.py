@@ -15,7 +15,7 @@ from cbgym.features.hashed import CATEGORY, NUMBER, Part, arm_key, parts_of
 from cbgym.features.terms import CONSTANT, TermEncoder, bin_key, find_bin
 
 _MAX_POSITIONS = 100
-_MAX_VALUES = 300  # of a whole number, to be named one by one
+_MAX_VALUES = 300  # a whole number's values are named one by one, if there are fewer than this
 
 
 def explain_weights(learning: Learning, users: Counter[str], arms: Sequence[Arm]) -> pd.DataFrame:

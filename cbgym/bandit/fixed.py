@@ -33,9 +33,9 @@ class FixedLearner(NumberedLearner):
         self._features = None if features is None else list(features)
         self._encoder: Any = getattr(agent, "encoder", None)
         space: Any = getattr(agent, "observation_space", None)
-        self.is_blind = not getattr(agent, "n_inputs", True) or kind_of(space) == "none"
+        self.ignores_context = not getattr(agent, "n_inputs", True) or kind_of(space) == "none"
         self._blank = np.ones(getattr(space, "shape", None) or ())
-        if features is not None and not self.is_blind:
+        if features is not None and not self.ignores_context:
             size = getattr(agent, "context_dim", len(features))
             if len(features) != size:
                 raise ValueError(f"the agent needs {size} features, not {len(features)}")
@@ -50,7 +50,7 @@ class FixedLearner(NumberedLearner):
                 )
 
     def columns(self, seen: list[str]) -> list[str]:
-        if self.is_blind or (self._features is None and self._encoder is None):
+        if self.ignores_context or (self._features is None and self._encoder is None):
             return []
         names = self._encoder.columns if self._features is None else self._features
         return sorted({name.partition("=")[0] for name in names})
@@ -62,7 +62,7 @@ class FixedLearner(NumberedLearner):
         return 0.0
 
     def context(self, user: User) -> Any:
-        if self.is_blind:
+        if self.ignores_context:
             return self._blank
         features = user.features + false_features(user.given)
         if self._features is not None:
@@ -78,7 +78,7 @@ class FixedLearner(NumberedLearner):
         return _listed_numbers(user.features)
 
     def probe(self, *names: str) -> Any:
-        if self._features is not None and not self.is_blind:
+        if self._features is not None and not self.ignores_context:
             return np.isin(self._features, names).astype(float)
         return super().probe(*names)
 

@@ -17,10 +17,11 @@ from cbgym.base.arrays import Bools, Floats
 from cbgym.features.encodings import LIMIT
 from cbgym.features.hashed import ENTRY, ID, NUMBER, hash_row, join_rows, unpack_entries
 
-HISTORY = 100_000  # rounds
+HISTORY = 100_000  # the most rounds that are kept
 MAX_CELLS = 1 << 25  # arms × features², which is the size of a linear agent
-_FREE, _OFTEN = 32, 10  # after this many features, a new one must have been seen this often
-_RESCALED_AT = 8, 64, 512  # values of a number
+_FREE = 32  # this many features get a place in the context as soon as they are seen
+_OFTEN = 10  # a later one must first be seen this many times
+_RESCALED_AT = 8, 64, 512  # a number's scale is measured again after this many of its values
 
 Key = tuple[int, float]  # a feature's key and, for an id, its value
 Inputs = dict[Key, tuple[int, float, float]]  # each feature's place, centre and spread
@@ -40,7 +41,7 @@ class GrowingLearner(NumberedLearner):
         self._history: deque[Past] = deque(maxlen=HISTORY)
         self._counts: Counter[Key] = Counter()
         self._inputs: Inputs = {}
-        self._lessons: list[tuple[Inputs, list[Past]]] = []  # that the agent has yet to learn
+        self._unlearned: list[tuple[Inputs, list[Past]]] = []  # rounds, with their inputs
         self.places = {}
         self._adopt(agent)
 
@@ -53,13 +54,13 @@ class GrowingLearner(NumberedLearner):
         self._teach()
 
     def columns(self, seen: list[str]) -> list[str]:
-        return [] if self.is_blind else seen
+        return [] if self.ignores_context else seen
 
     def share_of_unknown(self, known: Bools) -> float:
         return 1 / len(known)
 
     def context(self, user: User) -> Floats:
-        return self._context(b"" if self.is_blind else user.hashed, self._inputs)
+        return self._context(b"" if self.ignores_context else user.hashed, self._inputs)
 
     def probe(self, *names: str) -> Floats:
         x = np.zeros(self._width)
@@ -78,19 +79,18 @@ class GrowingLearner(NumberedLearner):
         for count, (user, arm, reward, probability) in enumerate(rounds, 1):
             if str(arm.name) not in self.places:
                 self._add_arms([arm])
-            hashed, place = b"" if self.is_blind else user.hashed, self.places[str(arm.name)]
+            hashed, place = b"" if self.ignores_context else user.hashed, self.places[str(arm.name)]
             self._history.append(past := (hashed, place, reward, probability))
             if self._add_inputs(hashed):
                 width = self._width
                 while width < len(self._inputs):
                     width *= 2
-                self._start_again(
-                    min(width, max(self._most_inputs, self._width)), self.adapter.n_arms
-                )
-            elif self._lessons and self._lessons[-1][0] is self._inputs:
-                self._lessons[-1][1].append(past)
+                width = min(width, max(self._most_inputs, self._width))
+                self._start_again(width, self.adapter.n_arms)
+            elif self._unlearned and self._unlearned[-1][0] is self._inputs:
+                self._unlearned[-1][1].append(past)
             else:
-                self._lessons.append((self._inputs, [past]))
+                self._unlearned.append((self._inputs, [past]))
             if count % HISTORY == 0:
                 self._teach()
         self._teach()
@@ -100,9 +100,8 @@ class GrowingLearner(NumberedLearner):
         header |= {"kind": "growing", "seed": self._seed, "places": list(self.places)}
         arrays["starts"], arrays["entries"] = join_rows([hashed for hashed, *_ in self._history])
         arrays["rounds"] = np.array([rest for _, *rest in self._history], float).reshape(-1, 3)
-        arrays["counts"] = np.array([(*k, n) for k, n in self._counts.items()], float).reshape(
-            -1, 3
-        )
+        counts = [(*key, n) for key, n in self._counts.items()]
+        arrays["counts"] = np.array(counts, float).reshape(-1, 3)
         arrays["inputs"] = np.array([k + v for k, v in self._inputs.items()], float).reshape(-1, 5)
         return header, arrays
 
@@ -144,7 +143,7 @@ class GrowingLearner(NumberedLearner):
     def _add_inputs(self, hashed: bytes) -> bool:
         """Count a user's features, and find places for them. True if the agent must be rebuilt.
 
-        A change makes a new `_inputs`, since earlier lessons keep the old.
+        A change makes a new `_inputs`, since rounds in `_unlearned` still need the old one.
         """
         rescaled = False
         for key, is_number, value in _keys(hashed):
@@ -172,18 +171,18 @@ class GrowingLearner(NumberedLearner):
     def _start_again(self, width: int, n_arms: int) -> None:
         """Build an agent of this size. `_teach` then gives it the history."""
         self._adopt(_build(self._factory, self._seed, width, n_arms))
-        self._lessons = [(self._inputs, list(self._history))]
+        self._unlearned = [(self._inputs, list(self._history))]
 
     def _teach(self) -> None:
-        lessons, self._lessons = self._lessons, []
-        for inputs, rounds in lessons:
+        unlearned, self._unlearned = self._unlearned, []
+        for inputs, rounds in unlearned:
             for hashed, arm, reward, probability in rounds:
                 self.adapter.update(self._context(hashed, inputs), arm, reward, probability)
 
     def _adopt(self, built: tuple[Any, int, int]) -> None:
         agent, self._width, n_arms = built
         self.use(agent, n_arms)
-        self.is_blind = not getattr(agent, "n_inputs", True)
+        self.ignores_context = not getattr(agent, "n_inputs", True)
 
 
 def _build(factory: Callable[..., Any], seed: int, width: int, n_arms: int) -> tuple[Any, int, int]:

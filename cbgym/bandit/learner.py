@@ -20,7 +20,7 @@ class User(NamedTuple):
 
     features: Features
     hashed: bytes
-    given: Any = None  # as the caller gave it, where there is such a thing
+    given: Any = None  # the context as the caller gave it; None for a row of a table
 
 
 class Outcomes(NamedTuple):
@@ -34,7 +34,7 @@ class Outcomes(NamedTuple):
 
 
 class Learner(Protocol):
-    """Only `update`, `learn`, `reserve` and `forget` change a learner, and on an error they do not.
+    """Only `update`, `learn`, `reserve` and `forget` change a learner, and never if they raise.
 
     `starts` and `rows` list the offer's rows that are available in each round, end to end. With
     `starts` None, all are.

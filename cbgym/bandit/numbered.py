@@ -21,9 +21,9 @@ from cbgym.features.hashed import hash_row
 from cbgym.features.named import Features
 from cbgym.features.rows import Rows
 
-_SAMPLES = 100  # of `act`, for an agent that cannot state its probabilities
-_EXPLAINED = 200  # features
-_BLOCK = 1024  # users whose contexts are held at once
+_SAMPLES = 100  # calls of `act`, for an agent that cannot state its probabilities
+_EXPLAINED = 200  # `explain` shows at most this many features
+_BLOCK = 1024  # the most users whose contexts are held at once
 
 Round = tuple[User, Arm, float, float | None]  # with its reward and its probability
 
@@ -38,7 +38,7 @@ class NumberedLearner:
     agent: Any
     adapter: Adapter
     places: dict[str, int]
-    is_blind = False  # whether every user has the same context
+    ignores_context = False  # whether every user has the same context
 
     def use(self, agent: Any, n_arms: int) -> None:
         name = type(agent).__name__
@@ -96,7 +96,7 @@ class NumberedLearner:
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         places, parts = self._places(offer), [np.empty(0)]
-        if starts is None and positions is None and self.is_blind:
+        if starts is None and positions is None and self.ignores_context:
             return np.tile(self._shares([self.probe()], places)[0], len(users))
         for first in range(0, len(users), _BLOCK):
             contexts = list(map(self.context, each_user(users.take(slice(first, first + _BLOCK)))))
@@ -114,7 +114,7 @@ class NumberedLearner:
     def learn(self, users: Rows, offer: Offer, outcomes: Outcomes) -> None:
         arms = [offer.arm(row) for row in outcomes.played.tolist()]
         given = [None if p != p else p for p in outcomes.probabilities.tolist()]
-        users = Rows.empty(len(users)) if self.is_blind else users
+        users = Rows.empty(len(users)) if self.ignores_context else users
         for user, arm, probability in zip(each_user(users), arms, given, strict=True):
             self.check(user, arm, probability)
         # An agent takes no weights, so a row is kept in proportion to its count.
@@ -192,7 +192,7 @@ class NumberedLearner:
         return np.array([self.distribution(x, mask) for x in contexts])
 
     def distribution(self, x: Any, mask: Bools) -> Floats:
-        """The agent's distribution, or else an estimate of it. Drawing from either is exact."""
+        """The agent's distribution, or an estimate. Arms are drawn from it, so logs are exact."""
         if self.adapter.agrees_with_act("probabilities"):
             return np.asarray(self.adapter.probabilities(x, mask), float)
         twin = Adapter(copy.deepcopy(self.agent), len(mask))

@@ -1,9 +1,12 @@
-"""Making a child process end with its parent. This file imports little, so that it runs early."""
+"""Setting up a study's or a student's process. This file imports little, so that it runs early."""
 
 import os
 import signal
 import threading
 import time
+
+ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+"""Environment variables that keep a child's numerical libraries on one thread."""
 
 
 def end_with(parent: int) -> None:

@@ -22,7 +22,7 @@ class Check(ABC):
         part: The name of the student's class or function.
         title: What it should do, such as `"tries every arm first"`.
         points: What the check is worth.
-        hint: Advice for a student who fails it.
+        hint: What a student who fails it is told.
     """
 
     part: str

@@ -27,7 +27,7 @@ def _evaluate(values: Values, history: History) -> Floats:
     return np.asarray(found, np.float64)
 
 
-def _story(history: History) -> str:
+def _describe(history: History) -> str:
     settings = "".join(f", {name}={show(value)}" for name, value in history.settings.items())
     form = "(arm, reward)" if history.context is None else "(context, arm, reward)"
     rounds = f"{len(history.rounds)} rounds"
@@ -41,7 +41,7 @@ def _check_values(check: "Method | Formula", agent: RemoteAgent, history: Histor
 
     def question() -> str:
         about = "context" if history.context is None else show(history.x)
-        return f"{_story(history)} `{check.method}({about})`"
+        return f"{_describe(history)} `{check.method}({about})`"
 
     right = _evaluate(check.expected, history)
     wrong = {text: functools.partial(_evaluate, v, history) for text, v in check.mistakes.items()}
@@ -147,7 +147,7 @@ class Method(_AfterHistory):
             an entry for each arm. Values must match to 1 part in 10,000.
         context: For a fixed history, the context to ask about, if the agent uses one.
         settings: Further arguments for the agent.
-        mistakes: From advice to the wrong formula, or the wrong values, that call for it.
+        mistakes: Known mistakes: a dict from a message to the wrong formula or the wrong values.
         repeats: How many histories to draw.
     """
 
@@ -196,7 +196,7 @@ class Choices(_AfterHistory):
         if _fits(shares, right, 5000):
             return
         found = (
-            f"{_story(history)} `act` should play the arms with the probabilities "
+            f"{_describe(history)} `act` should play the arms with the probabilities "
             f"{show(right.round(3))}. In 5,000 calls, its shares were {show(shares.round(3))}."
         )
         for cause, wrong in self.mistakes.items():
@@ -215,7 +215,7 @@ class Formula(OnEnvironment):
     Attributes:
         expected: A function `formula(history, **settings)`, with the starter's defaults.
         method: The agent's method that must return those values.
-        mistakes: From advice to the wrong formula that calls for it.
+        mistakes: Known mistakes: a dict from a message to the wrong formula.
         rounds: The length of a run.
         env: An environment's id.
         env_kwargs: Its arguments, or a function that draws them from a NumPy generator.

@@ -45,7 +45,8 @@ def write_results(grade: Grade, folder: Path) -> Path:
 def write_class(grades: Sequence[Graded], folder: Path, column: str, out_of: float) -> list[Path]:
     """Write `grades.csv`, each student's results, and any file for Canvas or Moodle to import.
 
-    In the last, full marks are `out_of` points, and Canvas's assignment is called `column`.
+    In the file to import, full marks are `out_of` points, and Canvas's assignment is called
+    `column`.
     """
     import pandas as pd
 

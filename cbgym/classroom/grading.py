@@ -84,7 +84,7 @@ class Grade:
 
 
 def printable(text: str) -> str:
-    """Text from a student, with nothing left in it that could command a terminal."""
+    """Text from a student, cut short and without control characters, so it is safe to print."""
     return "".join(each if each.isprintable() or each == "\n" else "?" for each in text[:3000])
 
 

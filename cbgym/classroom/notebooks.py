@@ -61,7 +61,7 @@ def _defined(statement: ast.stmt, written: set[str]) -> set[str]:
 
 
 def _raising(error: SyntaxError) -> type:
-    """What stands for code in a cell that Python cannot read, so that only its users fail."""
+    """A stand-in for a definition in a cell with a syntax error. It raises only when it is used."""
 
     class Unreadable:
         def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:

@@ -18,7 +18,7 @@ from cbgym.envs.wrappers.ledger import Recorder
 class _Run(NamedTuple):
     regret: float
     random: float  # the regret of random play on the same rounds
-    blind: float  # that of the best fixed arm
+    fixed_arm: float  # the regret of the best fixed arm
     favourite: float  # the share of the arm played most
 
 
@@ -75,11 +75,11 @@ class Regret(OnEnvironment):
             return "Your agent prefers bad arms. Look for a wrong sign, or min in place of max."
         if mean.favourite > 0.97:
             return "Your agent stays with one arm, so it cannot find out that another is better."
-        needs_context = bool(mean.blind > mean.random / 3)
+        needs_context = bool(mean.fixed_arm > mean.random / 3)
         if mean.regret > 0.9 * mean.random:
             cause = "Your agent does not seem to learn. Does `update` change what `act` uses?"
             return cause + " Do both use the context?" * needs_context
-        if needs_context and mean.regret > 0.9 * mean.blind:
+        if needs_context and mean.regret > 0.9 * mean.fixed_arm:
             return "One fixed arm would do about as well. Does your agent use the context?"
         return "Your agent learns, but explores too much or too little."
 

@@ -74,7 +74,8 @@ def find_students(
         raise ValueError(f"{place} holds no .py file, notebook, folder or archive")
     if answering and answering <= starters and sum(map(is_archive, entries)) < 2:
         return alone
-    return students if len(with_code) > 1 else with_code  # only in a class is a PDF a student
+    # In a class, a student who handed in only a PDF still gets a row.
+    return students if len(with_code) > 1 else with_code
 
 
 def _holds_answer(place: Path, assignment: Assignment) -> bool:

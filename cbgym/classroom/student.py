@@ -25,9 +25,9 @@ import psutil
 
 from cbgym.base.arguments import arm_index
 from cbgym.base.arrays import Floats
+from cbgym.base.processes import ONE_THREAD
 
 _SERVE = "from cbgym.classroom.worker import serve; serve()"
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _NEEDED_TO_START = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _NEEDED_ON_WINDOWS = ("SYSTEMROOT", "PATH")  # Python finds its libraries through them
 _MAX_REPLY = 10**7
@@ -58,7 +58,7 @@ def _environment(folder: str) -> dict[str, str]:
         **{name: os.environ[name] for name in kept if name in os.environ},
         **dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home())),  # for Matplotlib's font cache
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), folder),
-        **_ONE_THREAD,
+        **ONE_THREAD,
         "MPLBACKEND": "Agg",
         "PYTHONHASHSEED": "0",
         "PYTHONUSERBASE": site.getuserbase(),
@@ -175,7 +175,11 @@ class Student:
         return seconds, megabytes
 
     def _watch(self, done: threading.Event, budget: float) -> None:
-        """Time is the processor's, so a busy machine costs no marks. The clock catches a sleep."""
+        """Stop the process once it goes over a limit.
+
+        Processor time is counted, so a busy machine costs no marks. A much longer limit on real
+        time stops code that sleeps.
+        """
         deadline = time.monotonic() + 5 * self._seconds + 10
         for tick in itertools.count(1):
             if done.wait(_TICK):
@@ -198,7 +202,7 @@ class Student:
         self._find_family()
         budget, deadline = self._usage()[0] + 0.2, time.monotonic() + 10
         with contextlib.suppress(psutil.Error):
-            self._python.terminate()  # it answers with the line that it was on, if it can
+            self._python.terminate()  # it then reports the line that it was on, if it can
         while self._usage()[0] < budget and time.monotonic() < deadline and not done.wait(_TICK):
             pass
         self._kill()
@@ -241,5 +245,5 @@ class RemoteAgent:
 
 
 def _packed(context: Any) -> bytes:
-    """Pickling an array would take longer than the rest of a round."""
+    """A context as bytes, since pickling an array would take longer than the rest of a round."""
     return np.asarray(context, np.float32).tobytes()

@@ -39,7 +39,7 @@ def compare(
     mistakes: Mapping[str, Callable[[], Any]],
     hint: str,
 ) -> None:
-    """Raise unless the answer is right. A known mistake gets its own advice, others the hint."""
+    """Raise unless the answer is right. A known mistake gets its message, others the hint."""
     try:
         given = np.asarray(answer)
     except ValueError:  # rows of different lengths
@@ -72,7 +72,7 @@ class Returns(Check):
 
     Attributes:
         cases: Pairs `(arguments, answer)`, or a function that draws them from a NumPy generator.
-        mistakes: From advice to a function of the same arguments that makes the mistake.
+        mistakes: Known mistakes: a dict from a message to a function that makes that mistake.
     """
 
     cases: Sequence[tuple[Any, Any]] | Callable[[Generator], Sequence[tuple[Any, Any]]]

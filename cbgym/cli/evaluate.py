@@ -12,7 +12,7 @@ from typer import Argument, Option
 from cbgym.agent.names import find_agent, split_list, split_settings
 from cbgym.base.arguments import keywords
 from cbgym.cli.options import Decimal, Header, Sheet
-from cbgym.cli.output import check_folder, decimal_places, narrow_table, save_with_plot
+from cbgym.cli.output import check_file, check_folder, decimal_places, narrow_table, save_with_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,10 +80,10 @@ def command(
     from cbgym.offline.selection import LOGGER, Leaderboard
 
     check_folder(out, "evaluation", force)
-    if save is not None and (save.is_dir() or not save.absolute().parent.is_dir()):
-        raise ValueError(f"--save must be a file in a folder that exists, and {save} is not")
-    if save is not None and save.exists() and not force:
-        raise ValueError(f"{save} exists; add --force to replace it")
+    if save is not None:
+        check_file(save, "--save", force)
+        if not save.absolute().parent.is_dir():
+            raise ValueError(f"--save must be a file in a folder that exists, and {save} is not")
     candidates = {name: _candidate(name) for name in split_list(agents or "")}
     log = scan_log(
         path,
@@ -154,6 +154,8 @@ def _candidate(name: str) -> Any:
 
 
 def _show(table: "pd.DataFrame", title: str, interval: str, notes: list[str]) -> None:
+    from cbgym.offline.selection import LOGGER
+
     headings = ("reward", interval, "gain over logger", "verdict", "ESS")
     shown = narrow_table(Column("agent", overflow="fold", min_width=8), headings, title)
     places = decimal_places(table)
@@ -163,8 +165,7 @@ def _show(table: "pd.DataFrame", title: str, interval: str, notes: list[str]) ->
             Text(str(label)),
             f"{row.value:.{places}f}",
             f"{row.low:.{places}f} to {row.high:.{places}f}",
-            "" if label == "(logger)" else gain,
-            "" if label == "(logger)" else row.verdict,
+            *(("", "") if label == LOGGER else (gain, row.verdict)),
             f"{row.effective_sample_size:,.0f}",
         )
     console = Console(highlight=False, markup=False, emoji=False)

@@ -21,6 +21,14 @@ def check_folder(out: Path | None, name: str | None = None, force: bool = False)
         raise ValueError(f"{out} holds an earlier {name}; add --force to replace it")
 
 
+def check_file(path: Path, option: str, force: bool) -> None:
+    """Refuse a file to write that is a folder, or that exists and may not be replaced."""
+    if path.is_dir():
+        raise ValueError(f"{option} must be a file, and {path} is a folder")
+    if path.exists() and not force:
+        raise ValueError(f"{path} exists; choose another name, or add --force to replace it")
+
+
 def narrow_table(first: Column, headings: Iterable[str], title: str | None = None) -> Table:
     """An empty table, whose cells fold and are never cut short."""
     columns = (Column(heading, justify="right", overflow="fold") for heading in headings)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from cbgym.agent.names import parse_setting
 from cbgym.base.files import unused_folder
-from cbgym.cli.options import FreshInstances, Jobs, Settings
+from cbgym.cli.options import FreshInstances, Header, Jobs, Settings
 from cbgym.cli.output import check_folder
 
 if TYPE_CHECKING:
@@ -35,9 +35,7 @@ def command(
     rewards: Annotated[
         str | None, Option(help="The table's columns of rewards, one for each arm, or all.")
     ] = None,
-    header: Annotated[
-        bool, Option(help="Whether the table has a header; if not, columns count from 1.")
-    ] = True,
+    header: Header = True,
     regret: Annotated[
         str | None,
         Option(help="Against the best-arm, fixed-arm, arm-per-context or policy."),

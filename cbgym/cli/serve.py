@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from cbgym.cli.output import check_file
+
 Database = Annotated[str, Argument(help="The service's SQLite file, or a postgresql:// URL.")]
 
 
@@ -76,8 +78,7 @@ def export(
     """Write a decision service's log as dsjson."""
     from cbgym.service import history
 
-    if out.exists() and not force:
-        raise ValueError(f"{out} exists; add --force to replace it")
+    check_file(out, "OUT", force)
     print(f"Wrote {history.export(database, out):,} decisions to {out}")
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from cbgym.agent.names import parse_setting
 from cbgym.cli.options import Settings
+from cbgym.cli.output import check_file
 
 
 def command(
@@ -29,10 +30,7 @@ def command(
     from cbgym.envs.base import base_of
     from cbgym.envs.registry import find_spec
 
-    if out.is_dir():
-        raise ValueError(f"--out must be a file such as lesson.html, and {out} is a folder")
-    if out.exists() and not force:
-        raise FileExistsError(f"{out} exists; choose another --out, or replace it with --force")
+    check_file(out, "--out", force)
     arguments = dict(map(parse_setting, settings or []))
     chosen = agents or classic_agents(base_of(gym.make(find_spec(env), **arguments)).problem)
     lesson = watch(env, chosen, rounds=rounds, seed=seed, env_kwargs=arguments)

@@ -18,10 +18,10 @@ from cbgym.features.tables.text import cell_text, distinct, fold, sample
 
 LIMIT = 10.0
 MAX_CATEGORIES = 64
-MAX_MANY = 4096  # categories of a column whose rare values matter
-_MANY_CELLS = 1 << 28  # rows × values, if there are no outcomes to show whether they matter
-_OFTEN = 10  # rows
-_HUGE = 1e150  # the square of more would overflow
+MAX_MANY = 4096  # the most categories for a column whose rare values matter
+_MANY_CELLS = 1 << 28  # the most rows × values, if no outcomes show whether rare values matter
+_OFTEN = 10  # a rare value needs this many rows to get a feature
+_HUGE = 1e150  # the square of a larger number would overflow
 CODE_NAME = re.compile(  # whole numbers in a column with such a name are categories
     r"(?i:(.*[\W_])?(zip(.?code)?|postcode|(user|customer|item|movie|product|store|shop)?id))"
     r"|.*[a-z]I[dD]"
@@ -124,7 +124,7 @@ class Category:
 
     @classmethod
     def fit(cls, column: pd.Series, outcomes: Ints | None = None) -> Self | None:
-        """Every value; of a column with many, the commonest, unless the rare ones matter."""
+        """Keep all values. If there are many, keep the most common, unless the rare ones matter."""
         is_coded = isinstance(column.dtype, pd.CategoricalDtype)
         some = column if is_coded else sample(column, 50_000)  # enough to find the common values
         codes, words = distinct(some)
@@ -161,7 +161,7 @@ def _commonest(words: pd.Series, counts: Ints, at_least: int, most: int) -> list
 
 
 def _many_values(column: pd.Series, outcomes: Ints | None, n_common: int) -> list[str]:
-    """All values that recur, if those beyond the commonest few are worth their features."""
+    """All values that occur often enough, or none if the rare ones are not worth a feature each."""
     codes, words = distinct(column)
     counts = np.bincount(codes, minlength=len(words))
     values = _commonest(words, counts, _OFTEN, MAX_MANY)

@@ -13,7 +13,7 @@ Features = list[tuple[str, float]]
 
 LARGEST = 1e38
 MAX_DEPTH = 32
-MAX_NAME = 1000  # of a dict or a list, since each feature in it repeats the name
+MAX_NAME = 1000  # the longest name of a dict or a list, since each feature in it repeats the name
 
 
 def flatten(value: Any, name: str = "", depth: int = 0) -> Features:

@@ -39,7 +39,7 @@ class Likes(NamedTuple):
 def read_likes(
     source: Source, columns: list[Column | None], threshold: float | None, header: bool | None
 ) -> Likes:
-    """Read ratings. `columns` names the user, item and rating, where the usual names do not do."""
+    """Read ratings. `columns` names the user, item and rating, if they have unusual names."""
     if not isinstance(source, pd.DataFrame):
         with reading(path := Path(source).expanduser()):
             first = "".join(first_lines(path)[:1])

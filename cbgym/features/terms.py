@@ -12,12 +12,12 @@ from cbgym.features.hashed import CATEGORY, NUMBER, Entries, parts_of
 CONSTANT = 0  # the key and the column of the term that every row starts with
 N_COLUMNS = 128  # later columns all share the last number
 MAX_NUMBERS = 1024  # later numeric features count only as present or absent
-MAX_TERMS = 3  # of one feature
+MAX_TERMS = 3  # the most terms that one feature gives
 EXACT, TREND, BIN = range(3)
 
 _COUNT, _MEAN, _SQUARES, _CENTRE, _SPREAD = range(5)
-_ENOUGH = 1024  # values, after which a number's centre and spread are fixed
-_LIMIT = 3.0  # of a standard score
+_ENOUGH = 1024  # after this many values, a number's centre and spread are fixed
+_LIMIT = 3.0  # standard scores are clipped to this size
 _FEW = 4  # a column with more terms in one row is scaled down to the weight of this many
 
 

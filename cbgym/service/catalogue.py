@@ -15,7 +15,7 @@ from cbgym.service.requests import arm_id, checked_id, to_json
 from cbgym.service.stores import Store
 
 _CACHE_BYTES = 2 << 20
-_FEW = 10_000  # so many arms are looked up by their ids; a statement cannot take many more
+_FEW = 10_000  # up to this many arms are looked up by id; a statement cannot take many more
 _T = TypeVar("_T")
 
 
@@ -24,11 +24,11 @@ class Menu(NamedTuple):
     ids: Sequence[str]
     offer: Offer
     size: int  # the number of the arms' features
-    places: dict[str, int] | None = None  # by id, if they are at hand
+    places: dict[str, int] | None = None  # each id's place, if that is already known
 
 
 class _Recent(dict[bytes, _T]):
-    """What was made of recent JSON texts. It is emptied when they are too many or too long."""
+    """A cache of values by their JSON text. It is emptied when they are too many or too long."""
 
     def __init__(self, most: int) -> None:
         self._most, self._bytes = most, 0
@@ -67,9 +67,8 @@ class Catalogue:
             return self.whole
         if arms[0][0] in self._places and not arms[0][1] and (menu := self._registered(arms)):
             return menu
-        return self._menus.get(text := to_json(arms)) or self._menus.keep(
-            text, self._described(text)
-        )
+        text = to_json(arms)
+        return self._menus.get(text) or self._menus.keep(text, self._described(text))
 
     def name(self, id: str) -> str | int:
         """An arm's id as it was registered."""

@@ -9,13 +9,11 @@ from cbgym.service.models import Model
 from cbgym.service.stores import Store
 
 HOUR, DAY = 3600, 86_400
-EVERY, MAX_EVERY = (
-    10_000,
-    500_000,
-)  # decisions between checkpoints by default; more for a large model
+EVERY = 10_000  # the default number of decisions between checkpoints
+MAX_EVERY = 500_000  # for a large model it rises to at most this
 BYTES_PER_DECISION = 25  # writing checkpoints takes at most this much, and so does keeping old ones
 SMALL = 1 << 16  # bytes: such a model is always saved when the service closes
-LATEST, HOURS, DAYS = 3, 24, 14  # so many are kept: the latest, one an hour, and one a day
+LATEST, HOURS, DAYS = 3, 24, 14  # how many of the latest, hourly and daily checkpoints are kept
 MIN_ROOM = 1 << 20
 
 
@@ -65,7 +63,11 @@ def add_checkpoint(store: Store, saved: Saved, now: float) -> None:
 
 
 def _kept(rows: list[tuple[int, int, float, int]], now: float, room: int) -> set[int]:
-    """Each version's first and last, the one before the latest, and as room allows, a trail."""
+    """The checkpoints to keep.
+
+    These are each version's first and last, and the latest two. While `room` bytes allow, they also
+    include one a day, one an hour and the `LATEST` few.
+    """
     first = {version: number for number, version, *_ in reversed(rows)}
     last = {version: number for number, version, *_ in rows}
     kept = {*first.values(), *last.values(), *(row[0] for row in rows[-2:])}

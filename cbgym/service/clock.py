@@ -14,7 +14,7 @@ MAX_GAP = 2.0
 
 
 class Clock:
-    """A clock that the caller gave is a simulation's, so each of its steps forward counts."""
+    """If the caller gives a clock, as in a simulation, no step forward is taken for an outage."""
 
     def __init__(self, store: Store, given: Callable[[], float] | None) -> None:
         self._store, self.wall = store, given or store.time

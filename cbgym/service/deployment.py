@@ -90,11 +90,8 @@ def roll_back(engine: Engine, version: int | None, checkpoint: int | None) -> in
             kind, latest = "version", facts["version"] - 1
             wanted = latest if version is None else whole("version", version)
         else:
-            kind, latest, wanted = (
-                "checkpoint",
-                facts["checkpoint"],
-                whole("checkpoint", checkpoint),
-            )
+            kind, latest = "checkpoint", facts["checkpoint"]
+            wanted = whole("checkpoint", checkpoint)
         if wanted > latest or not (row := find_checkpoint(db, f"{kind} = ?", wanted)):
             raise ValueError(f"there is no such earlier model {kind}; see the status")
     model = Model.load(row, engine.learner.given)

@@ -12,7 +12,7 @@ from cbgym.service.requests import Slot
 
 TOP = 20  # how many arms are ranked when a request offers the whole catalogue
 MAX_PAIRS = 1 << 22  # of a context feature and an arm feature, which is the work of a request
-_BASE_FEATURES = 64  # so many context features are allowed, whatever the arms
+_BASE_FEATURES = 64  # this many context features are allowed, whatever the arms
 
 
 class Draw(NamedTuple):

@@ -25,12 +25,10 @@ DEFAULTS = {
     "sum_rewards": 0,
     "keep_days": 0,
 }
-OVERDUE = (
-    0.25  # callers do the join themselves once the background thread is this many seconds late
-)
+OVERDUE = 0.25  # if the background thread is this many seconds late, callers do the join
 PRUNE_EVERY = 60  # seconds
 SHORT_MENU = 100  # bytes: a longer menu is stored once for many decisions, if it comes again
-MENU_REACH = 10_000  # for how many decisions that holds
+MENU_REACH = 10_000  # the most decisions that follow a stored menu and may refer to it
 
 Drawn = tuple[Menu, list[Draw], bool] | Exception  # the flag: whether it lacks features
 
@@ -59,7 +57,7 @@ class Engine:
         store.elect()
 
     def batch(self, calls: Sequence[Request | Report]) -> list[Any]:
-        """Run calls in one synced commit. Gives each one's `Answer`, `Outcome` or error."""
+        """Run calls in one synced commit. Returns each one's `Answer`, `Outcome` or error."""
         store = self.store
         requests = [call for call in calls if isinstance(call, Request)]
         reports = [call for call in calls if isinstance(call, Report)]
@@ -121,7 +119,7 @@ class Engine:
             self._pruned = wall
 
     def _help_to_join(self, now: float) -> None:
-        """Busy callers can keep the background thread from its turn."""
+        """Do some of the background thread's work, since busy callers can keep it from running."""
         try:
             self.learner.join_slice(now)
         except StorageError:
@@ -139,7 +137,7 @@ class Engine:
     def _record(
         self, requests: list[Request], drawn: list[Drawn], wall: float, now: float
     ) -> tuple[list[Any], list[str]]:
-        """Store the new decisions. Gives the answers, and the callers' own ids that are new."""
+        """Store the new decisions. Returns the answers, and the callers' own ids that are new."""
         store, facts, model = self.store, self.store.facts, self.learner.model
         own = {request.id for request in requests if request.id is not None}
         known = answered(store, self.menus, own) if own else {}

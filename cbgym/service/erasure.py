@@ -35,7 +35,10 @@ class Filter:
         self.names, self.other_names = list(where), set[str]()
 
     def categories(self) -> dict[str, list[str]]:
-        """Those of which every decision is erased. With several names, others may share each."""
+        """The categories whose decisions are all erased.
+
+        There are none if several names must match, since other people may share each one.
+        """
         return {name: sorted(x) for name, x in self._wanted.items() if len(self._wanted) == 1}
 
     def matches(self, context: bytes) -> bool:
@@ -52,14 +55,14 @@ class Filter:
 
 
 def erase(store: Store, location: Any, where: Filter, events: Collection[str]) -> int:
-    """Delete the matching events and their stray rewards, from the files too. Gives the count."""
+    """Delete the matching events and their stray rewards, from the files too. Returns the count."""
     ids = set(events)
 
     def search(db: Connection, after: int, until: int) -> None:
         rows = decisions(db, "number, id, context", after, until if where.names else after)
         ids.update(id for _, id, context in rows if where.matches(context))
 
-    with snapshot(location) as db:  # the long search holds no caller up
+    with snapshot(location) as db:  # so that the long search does not block callers
         search(db, 0, searched := last_number(db, Facts.read(db)))
     with store.writing() as db:
         search(db, searched, store.last)

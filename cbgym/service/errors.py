@@ -2,7 +2,7 @@
 
 
 class Conflict(ValueError):
-    """An event id that already stands for another request, or a change that met an erasure."""
+    """An event id that already stands for another request, or a change during an erasure."""
 
 
 class StorageError(OSError):

@@ -1,4 +1,4 @@
-"""What can be had from a service's database, live or not: its log as dsjson, and past models."""
+"""Reading a service's database, live or not: its log as dsjson, and its past models."""
 
 import contextlib
 import functools
@@ -30,7 +30,7 @@ from cbgym.service.models import Model, find_checkpoint
 
 
 def export(database: Location, path: str | os.PathLike[str]) -> int:
-    """Write the decisions whose wait is over as dsjson, atomically. Gives their number.
+    """Write the decisions whose wait is over as dsjson, atomically. Returns their number.
 
     Features are written flat, as names and numbers: Vowpal Wabbit silently drops a line that
     holds a list of text. A decision that was never activated is marked `_skipLearn`. A list
@@ -72,9 +72,8 @@ def rebuild(
             if not (found := db.rows("SELECT version, updates FROM decisions WHERE id = ?", event)):
                 raise LogError(f"it has no decision {event!r}")
             version, updates = found[0]
-        where = "version = ? AND joined >= ?" + (
-            "" if updates < 0 else f" AND updates <= {updates}"
-        )
+        where = "version = ? AND joined >= ?"
+        where += "" if updates < 0 else f" AND updates <= {updates}"
         removed = min(facts["last_removed"], facts["joined"])
         if (row := find_checkpoint(db, where, version, removed, first=True)) is None:
             raise LogError("decisions that this model learned from have been erased or pruned")
@@ -87,10 +86,8 @@ def rebuild(
 def relearned(database: Location) -> Model:
     """A new default model that has learned from the log as it is now, and from nothing else."""
     with reading(database) as db:
-        facts = Facts.read(db)
-        (learning,) = db.rows("SELECT learning FROM versions WHERE version = ?", facts["version"])[
-            0
-        ]
+        facts, query = Facts.read(db), "SELECT learning FROM versions WHERE version = ?"
+        [(learning,)] = db.rows(query, facts["version"])
         model = Model(Bandit(seed=0), None, learning=True)
         model.catch_up(db, Menus(db), facts["joined"])
     model.inherited, model.learning = model.learned(), bool(learning)

@@ -7,10 +7,8 @@ import time
 
 from cbgym.service.stores import Store
 
-BOUNDS = (
-    *(round(m * 10.0**e, 6) for e in range(-4, 1) for m in (1, 2.5, 5)),
-    math.inf,
-)  # in seconds
+# The upper ends of the buckets, in seconds.
+BOUNDS = (*(round(m * 10.0**e, 6) for e in range(-4, 1) for m in (1, 2.5, 5)), math.inf)
 _ADD = """INSERT INTO requests VALUES (?, ?, ?, ?, ?) ON CONFLICT (route, status, bound) DO UPDATE
 SET count = requests.count + excluded.count, seconds = requests.seconds + excluded.seconds"""
 

@@ -60,7 +60,7 @@ class Learner:
             time.sleep(0.001)
 
     def join_slice(self, now: float) -> bool:
-        """Do a part of `join`. Gives whether that was all."""
+        """Do a part of `join`. Returns whether that was all."""
         with self._store.writing():
             joined = self._store.facts["joined"]
             self.due = close_due(self._store, now, SLICE)
@@ -119,7 +119,7 @@ class Learner:
         return model.version
 
     def _learn_slice(self) -> bool:
-        """Gives whether the model has been through all final decisions."""
+        """Returns whether the model has been through all final decisions."""
         with self._store.locked() as db:
             model, joined = self.current(), self._store.facts["joined"]
             if model.joined < joined:

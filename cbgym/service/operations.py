@@ -52,7 +52,7 @@ def forget(
     events: Iterable[str] = (),
     relearn: bool = False,
 ) -> int:
-    """Erase decisions from the log and from the bytes of its files. Gives their number.
+    """Erase decisions from the log and from the bytes of its files. Returns their number.
 
     Args:
         database: The service's file or URL.

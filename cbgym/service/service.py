@@ -220,7 +220,7 @@ class DecisionService:
         frozen: bool = False,
         force: bool = False,
     ) -> int:
-        """Serve with a copy of this agent from now on. Gives the new model version.
+        """Serve with a copy of this agent from now on. Returns the new model version.
 
         Args:
             agent: A `Bandit`, whose arms, if it has any, become the catalogue; an `Agent`; a file
@@ -236,14 +236,14 @@ class DecisionService:
         return self.engine.learner.replace(model, f"deployed {type(model.agent).__name__}", items)
 
     def freeze(self, frozen: bool = True) -> int:
-        """Stop learning or, with False, go on. Gives the new model version.
+        """Stop learning or, with False, go on. Returns the new model version.
 
         Decisions are still explored, joined and logged. Those joined meanwhile are never learned.
         """
         return freeze(self.engine, flag("frozen", frozen))
 
     def rollback(self, version: int | None = None, *, checkpoint: int | None = None) -> int:
-        """Serve again with an earlier model. Gives the new model version.
+        """Serve again with an earlier model. Returns the new model version.
 
         Args:
             version: A version, as it was when it was replaced; by default the previous one.
@@ -258,7 +258,7 @@ class DecisionService:
         events: Iterable[str] = (),
         relearn: bool = False,
     ) -> int:
-        """Erase decisions, as `cbgym.service.forget` does. Gives their number."""
+        """Erase decisions, as `cbgym.service.forget` does. Returns their number."""
         count = forget_in(self._store, self.location, where, events, flag("relearn", relearn))
         self.engine.learner.follow()
         return count

@@ -15,13 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from cbgym.base.arguments import whole
 from cbgym.base.extras import missing_extra
-from cbgym.base.processes import follow
+from cbgym.base.processes import ONE_THREAD, follow
 from cbgym.experiments.fingerprint import check_modules, installation, own_modules
 from cbgym.experiments.meter import Tick
 from cbgym.experiments.setting import Setting
 from cbgym.experiments.workers.batches import Batch, Failure, Outcome, play_batch
 
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 _held: dict[str, bytes] = {}  # in a local worker: the environment that it was last sent
 
 
@@ -102,7 +101,7 @@ class Processes:
             self._workers.remove(idle[0])
             executor, held, _ = idle[0]
         else:
-            start = {"initializer": follow, "initargs": (os.getpid(),), "env": _ONE_THREAD}
+            start = {"initializer": follow, "initargs": (os.getpid(),), "env": ONE_THREAD}
             executor, held = self._start(1, **start), None
             self._executors.append(executor)
         environment = None if held is setting else _pack_setting(setting)  # it may be large

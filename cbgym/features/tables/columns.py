@@ -36,7 +36,7 @@ def listed(names: Columns) -> list[str]:
 
 
 def is_id(column: pd.Series) -> bool:
-    """Whether a column only numbers or names its rows: it is called so, and nearly all differ.
+    """Whether a column only numbers or names its rows: it has such a name, and few repeats.
 
     >>> is_id(pd.Series([17, 4, 9], name="userid")), is_id(pd.Series([17, 4, 9], name="paid"))
     (True, False)
@@ -50,7 +50,7 @@ def is_id(column: pd.Series) -> bool:
 
 
 def match_column(table: pd.DataFrame, candidates: Columns) -> str | None:
-    """The column that bears the first of the names that the table has, or None."""
+    """The column for the first of these names that the table has, or None."""
     for name in listed(candidates):
         if name in table.columns:
             return name

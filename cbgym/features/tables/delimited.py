@@ -95,7 +95,7 @@ def _head(content: Content, separator: str) -> Grid:
 
 
 def _choose_separator(heads: dict[str, Grid], expected: Collection[str]) -> str:
-    """The separator that fits best. Spaces also stand inside cells, so they need more proof."""
+    """The separator that fits best. Cells often hold spaces, so a space needs more evidence."""
     fits = {separator: _fit(head, expected) for separator, head in heads.items()}
     best = max(SEPARATORS, key=fits.__getitem__)
     if fits[best][0] or fits[" "][1] <= 0.5:

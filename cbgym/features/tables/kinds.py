@@ -18,7 +18,7 @@ _SCALE_STEPS = 12
 
 
 def interpret(column: pd.Series, decimal: str | None = None) -> pd.Series:
-    """A column as what it holds. Only text and serial dates change; categories are kept."""
+    """A column converted to the type that it holds. Only text and serial dates are converted."""
     return dates_if_serial(_interpret_text(column, decimal))
 
 
@@ -56,7 +56,7 @@ def _interpret_text(column: pd.Series, decimal: str | None) -> pd.Series:
 
 
 def _meant_as_numbers(values: Floats, strays: pd.Series, counts: Ints, n_rows: int) -> bool:
-    """Whether words among numbers are faults, or part of a scale or of a set of codes."""
+    """Whether the words among a column's numbers are mistakes, and not part of a scale or codes."""
     numbers = values[~np.isnan(values)]
     if matches(strays, _MEASUREMENT).sum() > max(_SCALE_STEPS, len(strays) / 2):
         return True

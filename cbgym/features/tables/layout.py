@@ -17,7 +17,7 @@ Grid = Sequence[Sequence[str]]
 HEAD_ROWS = 100
 MAX_NOTES = 20
 SEPARATORS = "\t;,|"
-_BLOCK_CELLS = 1 << 18  # held as Python strings at one time
+_BLOCK_CELLS = 1 << 18  # the most cells that are held as Python strings at one time
 NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
@@ -137,7 +137,7 @@ def _body(
         if is_apart and count_filled(row) == 1 < width and len(notes) < MAX_NOTES:
             notes[number] = row
             continue
-        for between in range(end + 1, number):  # more rows follow, so these were no notes
+        for between in range(end + 1, number):  # more rows follow, so these were not notes
             yield fitted(between, notes.pop(between, ()))
         yield fitted(end := number, row)
     _refuse_data(notes, width)

@@ -54,7 +54,7 @@ def left_out(columns: Iterable[object], why: str) -> list[str]:
 
 
 def without_features(columns: Iterable[str], used: Collection[str]) -> list[str]:
-    """A note on the columns that an encoder, which reads those in `used`, passes over."""
+    """A note on the columns that give no feature. `used` lists those that the encoder reads."""
     unused = dict.fromkeys(columns).keys() - set(used)
     why = "no feature: constant, empty, or with no value that is common enough"
     return left_out(sorted(unused), why)

@@ -11,14 +11,14 @@ from cbgym.features.tables.dates import SERIAL_ZERO, serial_range, to_dates
 from cbgym.features.tables.messages import cell_error
 from cbgym.features.tables.text import Codes, distinct, is_missing, matches, sample
 
-UNKNOWN_MARK = "?"  # in a file that could well have either decimal mark
+UNKNOWN_MARK = "?"  # in place of the decimal mark, for a file that could have either
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 CURRENCY = r"[a-z]{0,2}\$|[€£¥₹]|(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud) "
 _UNIT = r"^[-+(]?[\d.,' ]*\d(?:e[-+]?\d+)?\)?-? ?([^\d\s.,()+-][^\d]{0,7})$"
 
 
 def to_numbers(column: pd.Series) -> Floats:
-    """A column that must hold numbers, as floats. Blank cells and the likes of `n/a` are NaN.
+    """A column that must hold numbers, as floats. Blank cells and words such as `n/a` are NaN.
 
     >>> to_numbers(pd.Series(["1.234,5", "(2)", "n/a"])).tolist()
     [1234.5, -2.0, nan]
@@ -65,7 +65,7 @@ def parse_numbers(
         doubtful, mark = np.abs(point) > np.abs(comma), "comma"
         if not doubtful.any():
             doubtful, mark = np.abs(point) < np.abs(comma), "point"
-            # Whatever writes 950 with no decimals would write 1.2, and not 1.200.
+            # A program that writes 950 with no decimals would write 1.2, and not 1.200.
             padded = doubtful & words.str.endswith("0").to_numpy(bool)
             doubtful &= decimal == UNKNOWN_MARK or (padded.any() and (point == comma).any())
         if doubtful.any():

@@ -29,7 +29,10 @@ class TimedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def _check(self, earlier: object, was_stalled: bool) -> None:
-        """It takes two checks, since one may come before the data, after a pause of the server."""
+        """Close a connection that is stalled in two checks in a row.
+
+        One is not enough: after a pause of the server, a check may run before waiting data is read.
+        """
         cycle = self.cycle
         is_working = cycle is not None and not cycle.more_body and not cycle.response_complete
         is_idle = self.timeout_keep_alive_task is not None

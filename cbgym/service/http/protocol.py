@@ -155,7 +155,7 @@ def _objects(message: dict[str, Any], name: str, known: set[str]) -> list[dict[s
 
 
 def _refuse_unknown(message: dict[str, Any], known: set[str], what: str) -> None:
-    """To ignore a field would give a wrong result in silence. A null one says nothing."""
+    """Refuse an unknown field unless it is null, since ignoring it could give a wrong result."""
     spellings = {name.lower(): f'must be spelled "{name}"' for name in known}
     for key, value in message.items():
         if key not in known and value is not None:

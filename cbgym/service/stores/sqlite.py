@@ -72,10 +72,11 @@ class SqliteStore(Store):
                 self.db.executescript(_SETTINGS)
 
     def _cut_wal(self) -> bool:
-        """Move the write-ahead log into the main file, and cut it short. Gives whether it did.
+        """Move the write-ahead log into the main file, and cut it short. Returns whether it did.
 
-        The first commit after the move starts the log again. Only one of ours also cuts it: after
-        a running service's, the old pages would stay in the rest of the file.
+        The first commit after the move starts the log again. It also cuts the file only if it is
+        from this connection. After a commit by a running service, the old pages would stay in the
+        rest of the file.
         """
         self._mark(1)
         before = self._data_version

@@ -24,7 +24,7 @@ class Store(ABC):
         facts: The table `facts`, as of the latest transaction. Change it inside one.
         last: The number of the latest decision, kept in the same way.
         failure: Why the database cannot be written, until a call or `probe` shows that it can.
-        rollbacks: How many transactions have failed. What a caller remembered of one is void.
+        rollbacks: How many transactions have failed. Caches are cleared when this changes.
     """
 
     db: Connection
@@ -104,7 +104,7 @@ class Store(ABC):
 
     @abstractmethod
     def _begin(self) -> bool:
-        """Start a transaction. Gives whether it had to read `facts` and `last` again."""
+        """Start a transaction. Returns whether it had to read `facts` and `last` again."""
 
     @abstractmethod
     def _roll_back(self) -> None: ...
