@@ -21,6 +21,7 @@ from numba.core.runtime import rtsys
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numba.np.random import generator_core  # noqa: F401 (it says how a Generator is laid out)
 
+from cbgym.engine.pipelines import OPTIONS, EntryCompiler
 from cbgym.engine.state import is_state
 
 _PLAIN = float, int, np.generic, np.random.Generator, type(None)
@@ -178,10 +179,9 @@ def _compile(function: Any, state: Any, examples: tuple[Any, ...]) -> Callable[.
         sources = sorted({_digest(module) for start in modules for module in _imports(start)})
         digest = hashlib.sha256(repr((sources, modules, signature)).encode()).hexdigest()
         entry.__qualname__ = f"{function.__name__}_{digest[:20]}"
-    options = {"_nrt": function is _pack, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher = numba.njit(nogil=any(isinstance(x, np.ndarray) for x in examples), **options)(
-        entry
-    )
+    is_long = any(isinstance(x, np.ndarray) for x in examples)
+    options = OPTIONS | {"_nrt": function is _pack, "nogil": is_long}
+    dispatcher = numba.njit(pipeline_class=EntryCompiler, **options)(entry)
     if ours:
         enable_cache(dispatcher)
     entry_point: Callable[..., Any] = dispatcher.compile(signature)

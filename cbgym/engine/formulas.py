@@ -18,7 +18,7 @@ import numpy as np
 from numba.core import types
 from numba.extending import lower_builtin, type_callable
 
-from cbgym.engine.methods import compile_method
+from cbgym.engine.pipelines import compile_inlined
 from cbgym.engine.state import compiled, state
 
 
@@ -64,7 +64,7 @@ def check_compiles(formula_state: Any, method: str) -> None:
         function = getattr(type(formula_state), method)
         floats = [types.float64] * (function.__code__.co_argcount - 1)
         try:
-            found = compile_method(function, (numba.typeof(formula_state), *floats)).signature
+            found = compile_inlined(function, (numba.typeof(formula_state), *floats)).signature
             is_number = isinstance(found.return_type, types.Integer | types.Float | types.Boolean)
             problems[key] = None if is_number else "it does not always return a number"
         except Exception:  # Numba raises many kinds, and running it as Python shows a real mistake

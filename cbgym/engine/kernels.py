@@ -1,23 +1,33 @@
 """Functions that are always compiled, because they use vector instructions."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numba
 from numba.core import config
 from numba.core.registry import CPUDispatcher
 
-from cbgym.engine.state import OPTIONS
+from cbgym.engine.methods import declare_function
+from cbgym.engine.pipelines import OPTIONS, EntryCompiler
 
 _config: Any = config
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Marks a function that uses lanes. It is compiled even where its caller is interpreted."""
-    if not _config.DISABLE_JIT:
-        return numba.njit(**OPTIONS)(function)
-    return _AlwaysCompiled(function, targetoptions=OPTIONS | {"nopython": True})
+
+    @functools.cache
+    def entry() -> Any:
+        options = OPTIONS | {"nopython": True}
+        return _AlwaysCompiled(function, targetoptions=options, pipeline_class=EntryCompiler)
+
+    @functools.wraps(function)
+    def from_python(*arguments: Any) -> Any:
+        return entry()(*arguments)
+
+    declare_function(function, from_python)
+    return from_python
 
 
 class _AlwaysCompiled(CPUDispatcher):  # type: ignore[misc]

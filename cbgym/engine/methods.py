@@ -1,20 +1,36 @@
-"""Teaches Numba that `some_state.name(...)` calls the method of that state's class."""
+"""Teaches Numba to call our functions, and the methods of a state's class, as inlined code."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import compiler, types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
-from numba.core.targetconfig import ConfigStack
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.core import types
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    fold_arguments,
+    infer_global,
+)
 from numba.extending import infer_getattr, lower_builtin, models, register_model
 
-from cbgym.engine.views import ViewCompiler
+from cbgym.engine.pipelines import compile_inlined
 
 _names: set[str] = set()
+
+
+def declare_function(function: Callable[..., Any], name: Any = None) -> None:
+    """Make a function callable from compiled code: as itself, or as the object `name`."""
+    name = name or function
+
+    class Call(AbstractTemplate):  # type: ignore[misc]
+        key = name
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return _signature(function, arguments, keywords)
+
+    infer_global(name, types.Function(Call))
+    lower_builtin(name, types.VarArg(types.Any))(functools.partial(_call, function))
 
 
 def declare_methods(names: list[str]) -> None:
@@ -22,7 +38,7 @@ def declare_methods(names: list[str]) -> None:
     for name in set(names) - _names:
         _names.add(name)
         lower = lower_builtin((_Methods, name), types.BaseNamedTuple, types.VarArg(types.Any))
-        lower(functools.partial(_call, name))
+        lower(functools.partial(_call_method, name))
 
 
 class _StateModel(models.TupleModel):  # type: ignore[misc]
@@ -45,35 +61,28 @@ def _model(manager: Any, kind: Any) -> Any:
     return (_StateModel if is_state else models.TupleModel)(manager, kind)
 
 
-class _ForInlining(JITCodeLibrary):  # type: ignore[misc]
-    """A method is only ever inlined. Optimising it and making machine code for it, at every level
-    of calls, would double the time to compile an agent."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-@functools.cache
-def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
-    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
-    flags.boundscheck = not function.__module__.startswith("cbgym.")
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _ForInlining(target.codegen(), function.__qualname__)
-    with ConfigStack().enter(flags.copy()):
-        return compiler.compile_extra(
-            typing, target, function, arguments, None, flags, {}, library, ViewCompiler
-        )
+def _signature(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    parameters = inspect.signature(function)
+    kinds = fold_arguments(
+        parameters,
+        arguments,
+        keywords,
+        lambda position, parameter, kind: types.unliteral(kind),
+        lambda position, parameter, default: types.Omitted(default),
+        lambda position, parameter, kinds: types.StarArgTuple(kinds),
+    )
+    return compile_inlined(function, tuple(kinds)).signature.replace(pysig=parameters)
 
 
-def _call(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    method = compile_method(getattr(signature.args[0].instance_class, name), signature.args)
-    context.add_linking_libs([method.library])
-    return context.call_internal(builder, method.fndesc, method.signature, values)
+def _call(function: Any, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    result = compile_inlined(function, signature.args)
+    context.add_linking_libs([result.library])
+    return context.call_internal(builder, result.fndesc, result.signature, values)
+
+
+def _call_method(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    method = getattr(signature.args[0].instance_class, name)
+    return _call(method, context, builder, signature, values)
 
 
 @infer_getattr
@@ -91,8 +100,6 @@ class _Methods(AttributeTemplate):  # type: ignore[misc]
             def generic(self, arguments: Any, keywords: Any) -> Any:
                 if keywords or len(arguments) + 1 != function.__code__.co_argcount:
                     raise TypeError(f"{function.__qualname__} needs each argument, by position")
-                plain = (owner, *map(types.unliteral, arguments))
-                signature = compile_method(function, plain).signature
-                return signature.replace(pysig=inspect.signature(function)).as_method()
+                return _signature(function, (owner, *arguments), {}).as_method()
 
         return types.BoundFunction(Call, owner)

@@ -10,10 +10,9 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 import numpy as np
-from numba.extending import register_jitable
 
 from cbgym.base.arrays import Floats, Ints
-from cbgym.engine.methods import declare_methods
+from cbgym.engine.methods import declare_function, declare_methods
 
 Scratch = Annotated[Floats, "scratch"]
 """Working space or a cache. It is not saved, so its first value must suit a trained state too."""
@@ -21,9 +20,6 @@ ScratchInts = Annotated[Ints, "scratch"]
 DerivedInts = ScratchInts
 Derived = Scratch
 """The same, for a value that follows from the context or the other fields, such as estimates."""
-
-# No fastmath: `act` and the runner's loop must round alike, and NaN checks must stay.
-OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 
 unsigned: Callable[[int], Any] = np.uint64
 """An index that compiled code need not check for a negative sign."""
@@ -48,13 +44,9 @@ class _Declaration:
         return _Declaration, self._arguments
 
 
-def _declare_function(function: Callable[..., Any]) -> None:
-    register_jitable(**OPTIONS)(function)
-
-
 def compiled(function: _F) -> _F:
     """Let compiled code call a function. Called from Python, it stays plain Python."""
-    vars(function)["_declaration"] = _Declaration(_declare_function, function)
+    vars(function)["_declaration"] = _Declaration(declare_function, function)
     return function
 
 
