@@ -13,7 +13,7 @@ from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.engine.argmax import best_arm, share_best
 from cbgym.engine.formulas import rescaled
 from cbgym.engine.lazy_argmax import LazyArgmax
-from cbgym.engine.state import Scratch, ScratchInts, signed, state, unsigned
+from cbgym.engine.state import Scratch, ScratchInts, compiled, signed, state, unsigned
 
 CHUNK = 32
 
@@ -36,6 +36,15 @@ class Indexes:
 
     def is_above(self, level: float, arm: int, t: int) -> bool:
         return self.model.is_above(self.formula, level, unsigned(arm), self.time(t))
+
+
+@compiled
+def add_reward(model: Totals, at: int, rewards: Rewards, arm: int, reward: float) -> bool:
+    """Add an arm's reward to the model's entry `at`, and say whether the unit may have changed."""
+    mean = model.mean(at) if model.counts[at] else rewards.scale.mean()
+    taken, unit_changed = rewards.take(unsigned(arm), reward, mean)
+    model.add(at, taken)
+    return unit_changed
 
 
 @state
@@ -83,10 +92,7 @@ class IndexPolicy(Policy):
         return self.argmax.choose(self.indexes(), self.updates[0], mask, rng, out)
 
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
-        model, at = self.model, unsigned(arm)
-        mean = model.mean(at) if model.counts[at] else self.rewards.scale.mean()
-        taken, unit_changed = self.rewards.take(at, reward, mean)
-        model.add(at, taken)
+        unit_changed = add_reward(self.model, unsigned(arm), self.rewards, arm, reward)
         self.updates[0] += 1
         self.argmax.forget(arm)
         if unit_changed:

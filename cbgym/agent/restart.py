@@ -18,12 +18,13 @@ class Restarter:
 
     def __init__(self, agent: Agent, arrays: list[Any]) -> None:
         self.agent = agent
-        self._starts = [(array, array.copy()) for array in arrays if array.flags.writeable]
+        changing = [array for array in arrays if array.flags.writeable and array.size]
+        self._starts = [(array.data.cast("B"), array.tobytes()) for array in changing]
 
     def __call__(self, seed: int) -> Agent:
         """The agent, as its factory would build it for this seed."""
-        for array, start in self._starts:
-            array[...] = start
+        for memory, start in self._starts:
+            memory[:] = start  # three times as fast as assigning to the array
         self.agent.rng.bit_generator.state = bits(seed, "agent").state
         return self.agent
 
@@ -44,6 +45,8 @@ def restarter(factory: AgentFactory, spaces: tuple[Any, Any]) -> Restarter | Non
     if any(isinstance(each, np.random.Generator) and each is not agent.rng for each in fields):
         return None
     arrays = [each for each in fields if isinstance(each, np.ndarray)]
+    if not all(each.flags.c_contiguous for each in arrays):
+        return None
     return Restarter(agent, arrays) if sum(each.nbytes for each in arrays) <= _MAX_BYTES else None
 
 

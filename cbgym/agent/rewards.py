@@ -51,7 +51,7 @@ class AnyRewards:
             return reward, False
         reward = self.scale.clip(reward)
         self.plays[arm] += 1
-        self.waits[arm] = math.floor((self.plays[arm] / 64) ** 2)
+        self.waits[arm] = np.floor(self.plays[arm] * self.plays[arm] / 64**2)
         self.squared_errors[arm] += (reward - prediction) ** 2
         changed = self.scale.observe(reward, prediction)
         if changed:

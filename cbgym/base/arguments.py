@@ -80,7 +80,7 @@ def numbers(name: str, value: Any, ndim: int = 1) -> Floats:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
     if array.ndim != ndim or array.size == 0:
         raise ValueError(f"{name} must be a non-empty {ndim}-D array, got shape {array.shape}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:  # quicker than `all` on a few numbers
         where = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
         raise ValueError(f"{name} must be finite, but holds {array[where]} at {list(where)}")
     return array

@@ -22,23 +22,30 @@ _in_use: contextvars.ContextVar["SeedBatch | None"] = contextvars.ContextVar("se
 
 def seed_sequence(seed: int | None, *key: int) -> Any:
     """`SeedSequence(seed, spawn_key=key)`, or its equal from the batch in use."""
-    if (batch := _in_use.get()) and seed is not None and seed in batch.rows:
-        return _Hashed(seed, key, batch.states(key)[batch.rows[seed]])
+    if (batch := _in_use.get()) and seed is not None and (row := batch.rows.get(seed)) is not None:
+        return _Hashed(seed, key, batch.states(key)[row])
     return np.random.SeedSequence(seed, spawn_key=key)
+
+
+def seed_states(seeds: list[int], *key: int) -> Words:
+    """The first words of each seed's sequence, as its row. The seeds must be below 2⁶⁴."""
+    batch = _in_use.get() or SeedBatch(seeds)
+    return batch.states(key)[[batch.rows[seed] for seed in seeds]]
 
 
 class SeedBatch:
     """Seeds that will soon be needed. The first request for a key hashes all of them."""
 
     def __init__(self, seeds: Iterable[int]) -> None:
-        self._seeds = [seed for seed in seeds if seed < 2**64]
-        self.rows = {seed: row for row, seed in enumerate(self._seeds)}
+        small = [seed for seed in seeds if seed < 2**64]
+        self._seeds = np.array(small, np.uint64)
+        self.rows = dict(zip(small, itertools.count()))
         self._states: dict[tuple[int, ...], Words] = {}
 
     def states(self, key: tuple[int, ...]) -> Words:
         """A row for each seed."""
         if key not in self._states:
-            self._states[key] = _hash(np.array(self._seeds, np.uint64), key)
+            self._states[key] = _hash(self._seeds, key)
         return self._states[key]
 
     @contextlib.contextmanager
@@ -53,9 +60,10 @@ class SeedBatch:
 class _Hashed(ISpawnableSeedSequence):
     """A seed sequence whose first words are known. For anything else it makes the real one."""
 
+    _real: np.random.SeedSequence | None = None
+
     def __init__(self, seed: int, key: tuple[int, ...], state: Words) -> None:
         self._seed, self._key, self._state = seed, key, state
-        self._real: np.random.SeedSequence | None = None
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Words:
         if dtype is np.uint64 and n_words <= _STATE:

@@ -1,6 +1,7 @@
 """Random streams that are independent even when they are given the same seed."""
 
 import contextlib
+import functools
 import zlib
 from collections.abc import Iterator
 
@@ -18,7 +19,13 @@ def generator(seed: int | None, purpose: str) -> np.random.Generator:
 def bits(seed: int | None, purpose: str) -> np.random.SFC64:
     """The source of that stream."""
     entropy = None if seed is None else whole("seed", seed, low=0)
-    return np.random.SFC64(seed_sequence(entropy, zlib.crc32(purpose.encode())))
+    return np.random.SFC64(seed_sequence(entropy, key_of(purpose)))
+
+
+@functools.cache
+def key_of(purpose: str) -> int:
+    """The spawn key of the streams for this purpose."""
+    return zlib.crc32(purpose.encode())
 
 
 def first_draw(seed: int) -> int:

@@ -60,6 +60,11 @@ def _pack(state: Any, address: int) -> None:
     _write(state, address)
 
 
+def is_interpreted() -> bool:
+    """Whether `NUMBA_DISABLE_JIT=1` has turned compiling off."""
+    return bool(config.DISABLE_JIT)
+
+
 class Binding:
     """A state, ready to be passed to functions marked `@compiled`.
 
@@ -71,7 +76,7 @@ class Binding:
     def __init__(self, state: Any) -> None:
         self._state, layout = state, _layout(state)
         self.is_compiled = layout is not None
-        self._is_plain = layout is None or bool(config.DISABLE_JIT)
+        self._is_plain = layout is None or is_interpreted()
         if not self._is_plain:
             size, self._entries = _known.get(layout) or _known.setdefault(
                 layout, (_size(state), {})

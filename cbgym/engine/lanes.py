@@ -122,6 +122,12 @@ def at_least(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(WIDTH)), INT)
 
 
+@operation(LANES)
+def if_at_least(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a >= b, and `otherwise` elsewhere."""
+    return builder.select(builder.fcmp_ordered(">=", a, b), then, otherwise)
+
+
 @operation(types.float64)
 def total(builder: Any, a: Any) -> Any:
     """The sum of the lanes."""

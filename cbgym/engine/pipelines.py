@@ -48,7 +48,7 @@ class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _InlinedLibrary(_EntryLibrary):
-    """Never optimised, and joined to the functions that it calls only where machine code is made."""
+    """Never optimised, and joined to what it calls only where machine code is made."""
 
     def finalize(self) -> None:
         self._finalized = True

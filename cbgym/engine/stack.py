@@ -17,24 +17,25 @@ def stacked(one: _S, count: int) -> _S:
     """`count` copies of a state. Its methods are not for calling: take a `member` first."""
     arrays = {id(array): array for array in arrays_of(one)}  # two fields may hold the same one
     copies = {key: np.repeat(array[None], count, axis=0) for key, array in arrays.items()}
-    return _each_array(one, lambda array: copies[id(array)])
+    return each_array(one, lambda array: copies[id(array)])
 
 
 def member(stack: _S, index: int) -> _S:
     """One of the copies, as views. Compiled code may call this too."""
-    return _each_array(stack, operator.itemgetter(index))
+    return each_array(stack, operator.itemgetter(index))
 
 
 def arrays_of(one: object) -> list[Any]:
     """Every array in a state, in order."""
     arrays: list[Any] = []
-    _each_array(one, arrays.append)
+    each_array(one, arrays.append)
     return arrays
 
 
-def _each_array(value: _S, change: Callable[[Any], Any]) -> _S:
+def each_array(value: _S, change: Callable[[Any], Any]) -> _S:
+    """A copy of a state, with `change(array)` in place of each array."""
     if is_state(value):
-        return type(value)(*(_each_array(field, change) for field in cast(Any, value)))
+        return type(value)(*(each_array(field, change) for field in cast(Any, value)))
     return cast(_S, change(value)) if isinstance(value, np.ndarray) else value
 
 

@@ -17,20 +17,20 @@ compiled(expected_clicks)
 
 @state
 class _Totals:
-    """All arrays except the first two have a row for each copy of the environment."""
+    """`leads`, `sums` and `curves` have a row for each copy of the environment."""
 
     checkpoints: Ints
     position: Ints  # rounds played, and checkpoints passed
     n_groups: int
     leads: Floats  # how far each competitor is ahead of the learner
     sums: Floats  # of rewards, of optimal choices and of luck
-    counts: Ints
     curves: Floats  # regret and the three sums, at each checkpoint
-    pulls: Ints
+    pulls: Ints  # since the checkpoint before: a table for each copy, or one for all
 
     def add_rows(
         self,
         copy: int,
+        counts: Ints,
         competitors: Floats,
         best: Floats,
         means: Floats,
@@ -40,7 +40,7 @@ class _Totals:
         steady: bool,
     ) -> None:
         """Add rounds in order, so that the totals round as a hand-written loop's do."""
-        leads, sums, counts = self.leads[copy], self.sums[copy], self.counts[copy]
+        leads, sums = self.leads[copy], self.sums[copy]
         lead, earned, optimal, luck = leads[0], sums[0], 0, sums[2]
         for row in rows:
             at, arm = unsigned(0) if steady else row, unsigned(arms[row])
@@ -60,17 +60,18 @@ class _Totals:
                 leads[competitor] += competitors[row, competitor] - share
 
     def record(self, copy: int, checkpoint: int) -> None:
-        regret, size = 0.0, self.leads.shape[1] // self.n_groups
-        for group in range(self.n_groups):
-            highest = -np.inf
-            for competitor in range(group * size, (group + 1) * size):
-                highest = max(highest, self.leads[copy, competitor])
-            regret += highest
+        leads = self.leads[copy]
+        regret = leads[0]
+        if len(leads) > 1:
+            regret, size = 0.0, len(leads) // self.n_groups
+            for first in range(0, len(leads), size):
+                highest = -np.inf
+                for competitor in range(first, first + size):
+                    highest = leads[competitor] if leads[competitor] > highest else highest
+                regret += highest
         self.curves[copy, 0, checkpoint] = regret
         for i in range(3):
             self.curves[copy, 1 + i, checkpoint] = self.sums[copy, i]
-        for arm in range(self.counts.shape[1]):
-            self.pulls[copy, checkpoint, arm] = self.counts[copy, arm]
 
 
 @state
@@ -83,6 +84,7 @@ class _ListTotals(_Totals):
     def add_rows(
         self,
         copy: int,
+        counts: Ints,
         competitors: Floats,
         best: Floats,
         means: Floats,
@@ -91,7 +93,7 @@ class _ListTotals(_Totals):
         rows: range,
         steady: bool,
     ) -> None:
-        sums, counts = self.sums[copy], self.counts[copy]
+        sums = self.sums[copy]
         lead, earned, optimal, expected = self.leads[copy, 0], 0, 0, 0.0
         row, end = unsigned(rows.start), unsigned(rows.stop)
         while row < end:
@@ -134,11 +136,16 @@ class Tally:
         reward: The rewards received, (copies, checkpoints).
         optimal: The number of rounds in which a best arm or list was played, (copies, checkpoints).
         luck: The rewards received minus their means, (copies, checkpoints).
-        pulls: (copies, checkpoints, arms).
+        pulls: (copies, checkpoints, arms), or with `pooled`, one table for all copies together.
     """
 
     def __init__(
-        self, checkpoints: Ints, n_arms: int, benchmark: Benchmark, copies: int = 1
+        self,
+        checkpoints: Ints,
+        n_arms: int,
+        benchmark: Benchmark,
+        copies: int = 1,
+        pooled: bool = False,
     ) -> None:
         self._benchmark = benchmark
         self._arrays: dict[str, Any] = {
@@ -146,9 +153,8 @@ class Tally:
             "position": np.zeros(2, np.int64),
             "leads": np.zeros((copies, benchmark.n_competitors)),
             "sums": np.zeros((copies, 3)),
-            "counts": np.zeros((copies, n_arms), np.int64),
             "curves": np.zeros((copies, 4, len(checkpoints))),
-            "pulls": np.zeros((copies, len(checkpoints), n_arms), np.int64),
+            "pulls": np.zeros((1 if pooled else copies, len(checkpoints), n_arms), np.int64),
         }
         self._bind()
 
@@ -156,7 +162,7 @@ class Tally:
     reward = property(lambda self: self._arrays["curves"][:, 1])
     optimal = property(lambda self: self._arrays["curves"][:, 2])
     luck = property(lambda self: self._arrays["curves"][:, 3])
-    pulls = property(lambda self: self._arrays["pulls"])
+    pulls = property(lambda self: self._arrays["pulls"].cumsum(axis=1))
 
     @property
     def rounds(self) -> int:
@@ -172,7 +178,7 @@ class Tally:
 
     def _bind(self) -> None:
         totals = _Totals(n_groups=self._benchmark.n_groups, **self._arrays)
-        table, played = totals.curves, (totals.counts, totals.sums)
+        table, played = totals.curves, (totals.pulls[0], totals.sums)
         if clicks := self._benchmark.clicks:
             totals = _ListTotals(n_groups=1, **self._arrays, **clicks._asdict())
             played = totals.pulls, table
@@ -192,17 +198,19 @@ def _add(
 ) -> None:
     steady = means.strides[1] == 0 and competitors.strides[1] == 0
     played, passed = totals.position[0], totals.position[1]
-    for i in range(len(arms)):
+    for i in range(unsigned(len(arms))):
         others, top, own, chosen, paid = competitors[i], best[i], means[i], arms[i], rewards[i]
+        pulls = totals.pulls[i if len(totals.pulls) > 1 else unsigned(0)]
         start, played, passed = 0, totals.position[0], totals.position[1]
         while start < len(chosen) and passed < len(totals.checkpoints):
             stop = min(len(chosen), start + totals.checkpoints[passed] - played)
             rows = range(unsigned(start), unsigned(stop))
+            counts = pulls[unsigned(passed)]
             if steady:  # as a constant, it lets the compiler make a far tighter loop
-                totals.add_rows(i, others, top, own, chosen, paid, rows, True)
+                totals.add_rows(i, counts, others, top, own, chosen, paid, rows, True)
             else:
-                totals.add_rows(i, others, top, own, chosen, paid, rows, False)
-            totals.record(i, passed)
+                totals.add_rows(i, counts, others, top, own, chosen, paid, rows, False)
+            totals.record(i, unsigned(passed))
             start, played = stop, played + stop - start
             passed += played == totals.checkpoints[passed]
     totals.position[0], totals.position[1] = played, passed

@@ -1,7 +1,6 @@
 """The ways to play a run. The first three, from fastest to most general, give the same arms."""
 
 import functools
-import itertools
 import math
 import time
 from collections.abc import Iterator
@@ -16,7 +15,6 @@ from cbgym.agent.agent import Agent
 from cbgym.agent.list_payer import ListPayer
 from cbgym.agent.payer import Payer
 from cbgym.agent.ranker import Ranker
-from cbgym.agent.restart import Restarter
 from cbgym.agent.session import Session
 from cbgym.agent.slots import Slots
 from cbgym.base.arguments import arm_index
@@ -29,7 +27,7 @@ from cbgym.experiments.late import Lateness, Schedule, late_list_loop, late_loop
 from cbgym.experiments.meter import Meter
 from cbgym.problems.block import Block
 from cbgym.problems.problem import Problem
-from cbgym.problems.stream import BLOCK_BYTES, Stream, next_blocks
+from cbgym.problems.stream import Stream
 from cbgym.spaces import count_arms
 
 Played = tuple[Block, Ints, Floats, Floats | None]
@@ -47,7 +45,7 @@ def _keep_freed_memory() -> None:
 
     Without this, getting each block's memory back can take longer than playing UCB on it.
     """
-    np.empty(16 * BLOCK_BYTES, np.uint8)
+    np.empty(31 * 2**20, np.uint8)  # it ignores pieces over 32 MiB
 
 
 def _blocks(problem: Problem, seed: int, rounds: int) -> Iterator[tuple[Block, int]]:
@@ -60,7 +58,7 @@ def _blocks(problem: Problem, seed: int, rounds: int) -> Iterator[tuple[Block, i
 
 
 @compiled
-def _loop(
+def play_loop(
     session: Session,
     inputs: NDArray[Any],
     means: Floats,
@@ -114,7 +112,7 @@ def _list_loop(
     start: int,
     stop: int,
 ) -> int:
-    """`_loop` for lists. Every reward is 0 or 1, which the agent is known to accept."""
+    """`play_loop` for lists. Every reward is 0 or 1, which the agent is known to accept."""
     payer = ListPayer(means, coins, examination, stops, lists, rewards)
     row, end = unsigned(start), unsigned(stop)
     while row < end:
@@ -156,7 +154,7 @@ def play_compiled(
     """One of our agents on a bare problem, in one compiled loop."""
     step, masked, clicks = 16, None, problem.click_rule
     code: Any
-    code, slots = (_list_loop, (clicks.n_slots,)) if clicks else (_loop, ())
+    code, slots = (_list_loop, (clicks.n_slots,)) if clicks else (play_loop, ())
     schedule = lateness and Schedule(lateness, agent, math.prod(slots), rounds, seed)
     if schedule:
         code = late_list_loop if clicks else late_loop
@@ -183,32 +181,6 @@ def play_compiled(
                 loop = agent.bind(code, *arguments, 0, 0)
             done = stop
         yield block, arms, rewards, probabilities
-
-
-def play_group(
-    restart: Restarter, seeds: list[int], streams: list[Stream], rounds: int
-) -> list[tuple[Block, Ints, Floats]]:
-    """`play_compiled` for several short runs. Blocks, arms and rewards have a row for each seed."""
-    played: list[tuple[Block, Ints, Floats]] = []
-    calls = []  # for each block, each seed's arguments
-    while rounds > 0:
-        block = next_blocks(streams)
-        n, rounds = min(rounds, block.size), rounds - block.size
-        arms, rewards = np.empty((len(seeds), n), np.int64), np.empty((len(seeds), n))
-        available = block.available if block.masked else itertools.repeat(None)
-        tables = block.contexts, block.means, block.scale, block.noise, available
-        binary, no_log, start, stop = map(itertools.repeat, (block.binary, None, 0, n))
-        calls.append(list(zip(*tables, binary, arms, rewards, no_log, start, stop, strict=False)))
-        played.append((block, arms, rewards))
-    if len({block.masked for block, _, _ in played}) > 1:
-        raise ValueError("one loop must serve all blocks")
-    loop = restart.agent.bind(_loop, *calls[0][0])
-    for seed, *blocks in zip(seeds, *calls, strict=True):
-        restart(seed)
-        for arguments in blocks:
-            if loop(*arguments) >= 0:
-                raise ValueError("a reward is out of range")
-    return played
 
 
 def play_blocks(

@@ -14,23 +14,27 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from cbgym.agent.index_group import COLUMNS, can_group
 from cbgym.agent.names import AgentFactory
 from cbgym.agent.restart import Restarter, restarter
 from cbgym.base.arguments import imported
 from cbgym.base.seed_batch import SeedBatch
 from cbgym.base.seeding import first_draw
+from cbgym.engine.binding import is_interpreted
 from cbgym.envs.base import base_of, with_plain_integers
 from cbgym.envs.registry import registered
 from cbgym.envs.tally import Tally
+from cbgym.experiments.group_streams import GroupStream
+from cbgym.experiments.groups import Way, draw_group, play_in_turn, play_side_by_side
 from cbgym.experiments.meter import Tick
-from cbgym.experiments.play import play_group, runs_compiled
+from cbgym.experiments.play import runs_compiled
 from cbgym.experiments.setting import Setting
 from cbgym.problems.problem import Problem
-from cbgym.problems.stream import Stream
 from cbgym.results.curves import Curves
 
 _FEW_SEEDS = 4  # fewer are quicker one at a time
-_GROUP_SECONDS = 0.01
+_MANY_SEEDS = 100  # fewer do not repay compiling another loop
+_GROUP_SECONDS = 0.04
 _GROUP_BYTES = 2**23  # of rounds. Larger groups wait for memory.
 _HASHED_TOGETHER = 1024
 
@@ -65,6 +69,14 @@ class _Series:
         self._facts = _facts(self._problem)
         self._first_draws: dict[int, int] = {}
         self._batch = SeedBatch([])
+        # The seconds that a seed took in each group, by the way it was played.
+        self._paces: dict[Way, list[float]] = {play_in_turn: []}
+        self._has_many_seeds = (
+            len(seeds) >= _MANY_SEEDS and max(seeds) < 2**64 and not is_interpreted()
+        )
+        if self._has_many_seeds and self._most >= COLUMNS and can_group(restart.agent.policy):
+            self._most -= self._most % COLUMNS
+            self._paces[play_side_by_side] = []
 
     @classmethod
     def of(
@@ -81,11 +93,12 @@ class _Series:
 
     def play(self, start: int, pace: float) -> Curves | None:
         """The next runs, if each takes about `pace` seconds. None if the agent cannot serve."""
-        setting, left = self._setting, len(self._seeds) - start
-        size = min(int(_GROUP_SECONDS / max(pace, 1e-6)), left, self._most)
+        setting, left, way = self._setting, len(self._seeds) - start, self._next_way()
+        size = int(_GROUP_SECONDS / max(pace, 1e-6)) if way is play_in_turn else left
+        size = min(size, left, self._most)
         if self._may_group and size >= _FEW_SEEDS:
             try:
-                curves = setting.watch(functools.partial(self._play_group, start, size))
+                curves = setting.watch(functools.partial(self._play_group, way, start, size))
             except Exception:  # one at a time, the runs either work or give the exact error
                 self._may_group = False
             else:
@@ -97,18 +110,33 @@ class _Series:
         run = self._restart(seed), setting.sample, seed, self._tick
         return setting.watch(functools.partial(setting.play_agent, *run))
 
-    def _play_group(self, start: int, size: int) -> Curves:
+    def _play_group(self, way: Way, start: int, size: int) -> Curves:
         setting, seeds = self._setting, self._seeds[start : start + size]
         if seeds[-1] not in self._first_draws:
             self._hash_seeds(self._seeds[start : start + _HASHED_TOGETHER])
-        tally = Tally(setting.checkpoints, self._problem.n_arms, setting.benchmark, len(seeds))
+        n_arms = self._problem.n_arms
+        tally = Tally(setting.checkpoints, n_arms, setting.benchmark, size, pooled=True)
         began = time.perf_counter()
         with self._batch.in_use():
-            streams = [Stream(self._problem_for(seed), self._first_draws[seed]) for seed in seeds]
-            for played in play_group(self._restart, seeds, streams, setting.rounds):
-                tally.add(*played)
-        seconds = np.full(len(seeds), (time.perf_counter() - began) / len(seeds))
+            firsts = [self._first_draws[seed] for seed in seeds]
+            stream = GroupStream(list(map(self._problem_for, seeds)), firsts, self._has_many_seeds)
+            blocks = draw_group(stream, setting.rounds)
+            if blocks[0][0].masked:
+                way, self._paces = play_in_turn, {play_in_turn: []}
+            drawn = time.perf_counter()
+            way(self._restart, seeds, blocks)
+            self._paces[way].append((time.perf_counter() - drawn) / size)
+        for played in blocks:
+            tally.add(*played)
+        seconds = np.full(size, (time.perf_counter() - began) / size)
         return setting.curves(seeds, tally, seconds=seconds)
+
+    def _next_way(self) -> Way:
+        """Which is faster depends on the formula and the processor, so each way is timed."""
+        paces = self._paces
+        if paces[play_in_turn] and play_side_by_side in paces and len(paces[play_side_by_side]) < 2:
+            return play_side_by_side  # twice, since the first time includes compiling
+        return min(paces, key=lambda way: min(paces[way], default=0.0))
 
     def _hash_seeds(self, seeds: list[int]) -> None:
         with SeedBatch(seeds).in_use():

@@ -65,7 +65,7 @@ def _is_finite(array: Floats) -> bool:
     return math.isfinite(np.vdot(flat, flat))
 
 
-def _lies_within(array: NDArray[Any], low: Any, high: Any) -> bool:
+def lies_within(array: NDArray[Any], low: Any, high: Any) -> bool:
     """False for NaN too. On small arrays this takes a quarter of the time of `min` and `max`."""
     if isinstance(low, np.ndarray):
         return bool(((low <= array) & (array <= high)).all())
@@ -121,7 +121,7 @@ def check_rounds(
     if rounds.contexts is not None:
         contexts = table("contexts", rounds.contexts, np.float32, problem.context_dim)
         low, high = problem.context_limits
-        if not _lies_within(contexts, low, high):
+        if not lies_within(contexts, low, high):
             span = f"from {contexts.min():g} to {contexts.max():g}"
             raise error(f"contexts run {span}, outside context_range={problem.context_range}")
 
@@ -132,11 +132,11 @@ def check_rounds(
     else:
         if rounds.noise is not _NO_NOISE and np.any(rounds.noise):
             raise error("give noise or coins, not both")
-        if not _lies_within(means, 0, 1):
+        if not lies_within(means, 0, 1):
             raise error("with coins, means are probabilities and must lie from 0 to 1")
         widths = (n_arms, 1) if problem.click_rule is None else (problem.click_rule.n_slots,)
         scale, noise = unscaled, table("coins", rounds.coins, np.float64, *widths)
-        if not _lies_within(noise[..., :100, :], 0, 1):  # the wrong distribution shows in a sample
+        if not lies_within(noise[..., :100, :], 0, 1):  # the wrong distribution shows in a sample
             raise error("coins must be uniform draws from 0 to 1")
     if rounds.available is None:
         return Block(n, n_arms, binary, contexts, means, scale, noise, every_arm)

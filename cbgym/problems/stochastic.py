@@ -12,6 +12,7 @@ from cbgym.base.arguments import number, numbers, whole
 from cbgym.base.arrays import Floats
 from cbgym.base.seeding import instance_rng
 from cbgym.problems.problem import UNBOUNDED, Problem, Rounds
+from cbgym.problems.rounds import lies_within
 from cbgym.problems.stream import Stream
 
 _ROUNDING = 1 + 1e-6
@@ -22,7 +23,7 @@ def per_arm(
 ) -> Floats:
     """The user's number for each arm or, given none, `draw(size=n_arms)`: 10 by default."""
     if given is None:
-        given = draw(size=whole("n_arms", 10 if n_arms is None else n_arms))
+        return np.asarray(draw(size=whole("n_arms", 10 if n_arms is None else n_arms)), float)
     values = numbers(name, given)
     if n_arms not in (None, len(values)):
         raise ValueError(f"n_arms is {n_arms}, but {name} has {len(values)} entries")
@@ -31,7 +32,7 @@ def per_arm(
 
 def probabilities(means: Floats) -> Floats:
     """The means of arms that pay 0 or 1."""
-    if means.min() < 0 or means.max() > 1:
+    if not lies_within(means, 0, 1):
         raise ValueError(f"means must lie from 0 to 1, got {means.min():g} to {means.max():g}")
     return means
 

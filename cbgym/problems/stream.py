@@ -1,7 +1,6 @@
 """One run's stream of rounds: its randomness, its clock and its blocks."""
 
 import bisect
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from cbgym.base.arrays import Floats, Ints, Singles
 from cbgym.base.seeding import generator
 from cbgym.problems.block import Block
-from cbgym.problems.rounds import Rounds, RoundSource, check_rounds
+from cbgym.problems.rounds import RoundSource, check_rounds
 
 BLOCK_BYTES = 2**19  # small enough to stay in the processor's cache
 _SIZES = (2, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)
@@ -66,7 +65,7 @@ class Stream:
         """`n` contexts, uniform in [-1, 1]."""
         contexts = self._bits(n * dim, purpose).astype(np.float32)
         contexts *= 2.0**-31
-        return contexts.reshape(n, dim)
+        return contexts.reshape(*contexts.shape[:-1], n, dim)
 
     def coins(self, n: int, purpose: str = "noise") -> Floats:
         """`n` draws, uniform in [0, 1) in steps of 2⁻³²."""
@@ -97,47 +96,14 @@ class Stream:
         Blocks end at round numbers, as horizons do, so little is drawn in vain. Their sizes are
         even, so no half of a raw draw is discarded.
         """
-        size, n = self._next_size()
-        block = check_rounds(self.problem, self.problem.draw(n, self), n)
-        _advance([self], block, size)
+        size = _SIZES[max(bisect.bisect(_SIZES, self._most) - 1, 0)]
+        n = 1 if self.problem.adaptive else size - self._drawn % size
+        block = self._draw_block(n)
+        self._clock, self._drawn = self._clock + n, self._drawn + n
+        drawn = [part for part in block.parts if part.shape[-2] == n]
+        row_bytes = max(8, sum(part.itemsize * part.shape[-1] for part in drawn))
+        self._most = max(min(10 * self._drawn, self._block_bytes // row_bytes), min(size, 100))
         return block
 
-    def _next_size(self) -> tuple[int, int]:
-        """The schedule's size, and the number of rounds up to its next multiple."""
-        size = _SIZES[max(bisect.bisect(_SIZES, self._most) - 1, 0)]
-        return size, 1 if self.problem.adaptive else size - self._drawn % size
-
-
-def next_blocks(streams: Sequence[Stream]) -> Block:
-    """Each stream's `next_block`, stacked and checked together.
-
-    The streams must be at the same round, and their problems must state the same facts.
-    """
-    size, n = streams[0]._next_size()
-    draws = [stream.problem.draw(n, stream) for stream in streams]
-    rounds = Rounds(*map(_stacked, zip(*draws, strict=True)))
-    block = check_rounds(streams[0].problem, rounds, n, (len(streams),))
-    if block.masked and len({stream.problem.worst_reward for stream in streams}) > 1:
-        raise ValueError("problems that differ in worst_reward cannot be stacked")
-    _advance(streams, block, size)
-    return block
-
-
-def _stacked(field: Sequence[Any]) -> Any:
-    """One field of several draws. A table that is laid out by column stays so."""
-    if all(each is None for each in field):
-        return None
-    if np.ndim(field[0]) == 2 and np.isfortran(np.asarray(field[0])):
-        return np.array([each.T for each in field]).swapaxes(1, 2)
-    return np.array(field)
-
-
-def _advance(streams: Sequence[Stream], block: Block, size: int) -> None:
-    n, first = block.size, streams[0]
-    drawn = sum(part.nbytes for part in block.parts if part.shape[-2] == n)
-    row_bytes = max(8, drawn // (n * len(streams)))
-    most = max(min(10 * (first._drawn + n), first._block_bytes // row_bytes), min(size, 100))
-    for stream in streams:
-        stream._clock += n
-        stream._drawn += n
-        stream._most = most
+    def _draw_block(self, n: int) -> Block:
+        return check_rounds(self.problem, self.problem.draw(n, self), n)

@@ -1,6 +1,7 @@
 """The runner's shortcuts for many seeds and for late rewards give the plain results."""
 
 import functools
+import math
 
 import gymnasium as gym
 import numpy as np
@@ -15,28 +16,37 @@ from cbgym.experiments import series
 
 COINS, LINEAR = "BernoulliBandit-v0", "LinearContextual-v0"
 SEEDS = [3, 0, 2**40, 2**70, *range(10, 20)]
+MORE_SEEDS = [2**63, *range(40)]  # after the first, a full table of copies and a part of one
 
 
 @pytest.fixture
 def groups(monkeypatch):
     """The sizes of the groups that were played, however slow this machine is."""
-    sizes, play = [], series.play_group
+    sizes, play = [], series._Series._play_group
 
-    def noted(restart, seeds, *rest):
-        played = play(restart, seeds, *rest)
-        sizes.append(len(seeds))
-        return played
+    def noted(self, way, start, size):
+        curves = play(self, way, start, size)
+        sizes.append(size)
+        return curves
 
     monkeypatch.setattr(series, "_GROUP_SECONDS", 1e4)
     monkeypatch.setattr(series, "_GROUP_BYTES", 2**30)
-    monkeypatch.setattr(series, "play_group", noted)
+    monkeypatch.setattr(series._Series, "_play_group", noted)
     return sizes
 
 
-def assert_same_as_alone(env, agent, **options):
-    together = cbgym.run(env, {"": agent}, seeds=SEEDS, n_jobs=1, **options).runs[""]
-    alone = [cbgym.run(env, {"": agent}, seeds=[seed], **options).runs[""] for seed in SEEDS]
-    assert together.seeds == SEEDS
+@pytest.fixture
+def side_by_side(monkeypatch, groups):
+    """The same, where a few seeds count as many, and play side by side if the agent allows it."""
+    monkeypatch.setattr(series, "_MANY_SEEDS", 5)
+    monkeypatch.setattr(series._Series, "_next_way", lambda self: [*self._paces][-1])
+    return groups
+
+
+def assert_same_as_alone(env, agent, seeds=SEEDS, **options):
+    together = cbgym.run(env, {"": agent}, seeds=seeds, n_jobs=1, **options).runs[""]
+    alone = [cbgym.run(env, {"": agent}, seeds=[seed], **options).runs[""] for seed in seeds]
+    assert together.seeds == seeds
     for table in ("regret", "reward", "optimal"):
         assert np.array_equal(getattr(together, table), [getattr(c, table)[0] for c in alone])
     assert np.array_equal(together.pulls, sum(curves.pulls for curves in alone))
@@ -56,6 +66,56 @@ def assert_same_as_alone(env, agent, **options):
 def test_seeds_in_a_group_play_as_they_do_alone(groups, env, agent, options):
     assert_same_as_alone(env, agent, rounds=2100, **options)
     assert groups == [len(SEEDS) - 1]
+
+
+class Rounded(cbgym.IndexAgent):
+    """Many arms tie in most rounds."""
+
+    def index(self, mean, count, t):
+        return math.floor(4 * mean) + math.floor(math.sqrt(t / count))
+
+
+@pytest.mark.parametrize(
+    ("env", "agent", "options"),
+    [
+        (COINS, "ucb:alpha=1", {}),
+        (COINS, "ucb", {"fresh_instances": True, "env_kwargs": {"n_arms": 31}}),
+        (COINS, "ucb-tuned", {"env_kwargs": {"means": [0.0, 1.0, 1.0]}}),
+        (COINS, Rounded, {}),
+        ("GaussianBandit-v0", "ucb", {"fresh_instances": True, "realised": True}),
+        ("SwitchingBandit-v0", "moss", {}),
+    ],
+)
+def test_copies_side_by_side_play_as_they_do_alone(side_by_side, monkeypatch, env, agent, options):
+    monkeypatch.setattr(series, "play_in_turn", None)
+    assert_same_as_alone(env, agent, MORE_SEEDS, rounds=330, **options)
+    assert side_by_side == [40]
+
+
+@pytest.mark.parametrize("env_kwargs", [{}, {"availability": 0.5}])
+@pytest.mark.parametrize("agent", [LinUCB, UCB])
+def test_rounds_drawn_together_are_those_drawn_alone(side_by_side, agent, env_kwargs):
+    assert_same_as_alone(LINEAR, agent, MORE_SEEDS, rounds=130, env_kwargs=env_kwargs)
+    assert side_by_side == [40]
+
+
+@pytest.mark.parametrize(
+    "coins",
+    [
+        lambda n, stream: (stream.coins(n) + stream.coins(n)) % 1,
+        lambda n, stream: (stream.coins(n) + stream.rng("noise").random(n)) % 1,
+        lambda n, stream: stream.coins(n, "a" if stream.rng("pick").random() < 0.5 else "b"),
+    ],
+)
+def test_a_problem_may_use_its_stream_in_any_way(side_by_side, coins):
+    class Odd(cbgym.Problem):
+        n_arms = 2
+
+        def draw(self, n, stream):
+            return cbgym.Rounds([0.4, 0.6], coins=coins(n, stream))
+
+    make = functools.partial(cbgym.envs.single.BanditEnv, Odd)
+    assert_same_as_alone(make, UCB, MORE_SEEDS, rounds=130)
 
 
 @pytest.mark.parametrize(
