@@ -1,10 +1,9 @@
 """The arg-max of one draw from each of several Beta distributions, without making most draws.
 
-The narrowest distribution, the favourite, is drawn first. Above a point two standard deviations
-over its mean, another arm's density lies under an exponential curve of small mass. When the best
-draw so far is above that point too, only this tail can win. One uniform number usually shows that
-the draw is not in the tail. Otherwise one step of rejection sampling decides. So each arm wins
-with exactly its true probability.
+The narrowest distribution, the favourite, is drawn first. Another arm can only win in its tail
+above that draw, where its density lies under an exponential curve of small mass. One uniform
+number usually shows that no arm's draw is under its curve. Otherwise one step of rejection
+sampling decides. So each arm wins with exactly its true probability.
 """
 
 import math
@@ -13,11 +12,25 @@ from typing import Protocol
 import numpy as np
 from numpy.random import Generator
 
-from cbgym.base.arrays import Bools
+from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.argmax import best_arm
-from cbgym.engine.state import Scratch, compiled, state
+from cbgym.engine.lanes import (
+    WIDTH,
+    fma,
+    if_at_least,
+    kernel,
+    load,
+    splat,
+    store,
+    total,
+    where,
+    with_lane,
+)
+from cbgym.engine.state import Scratch, state
+from cbgym.engine.vectors import vectors
 
-_A, _B, _START, _RATE, _MASS, _PEAK = range(6)
+_A, _B, _START, _RATE, _LOG_CONSTANT = range(5)
+_MAX_COUNT = 1e9  # above this, rounding spoils the logarithm of the density
 
 
 class Betas(Protocol):
@@ -26,60 +39,94 @@ class Betas(Protocol):
 
 @state
 class BetaDraws:
+    """Above a point x, an arm's curve has the mass exp(-rate·(x - start))."""
+
+    curves: Scratch  # a column for each arm. The start is NaN until the curve is fitted.
+    masses: Scratch  # above the favourite's draw; 1 for an arm that must be drawn in full
     draws: Scratch
-    tails: Scratch  # for each arm, the curve and the parameters to which it was fitted
 
     def argmax(self, betas: Betas, mask: Bools, rng: Generator) -> int:
         """The available arm with the highest draw. Ties break at random."""
-        draws, tails, favourite, most = self.draws, self.tails, 0, 0.0
+        curves, favourite, most, unfitted = self.curves, 0, 0.0, 0
         for arm in range(len(mask)):
             a, b = betas.posterior(arm)
-            if tails[arm, _A] != a or tails[arm, _B] != b:
-                tails[arm, _A], tails[arm, _B], tails[arm, _START] = a, b, math.nan
+            if curves[_A, arm] != a or curves[_B, arm] != b:
+                curves[_A, arm], curves[_B, arm], curves[_START, arm] = a, b, math.nan
             if mask[arm] and a + b >= most:
                 favourite, most = arm, a + b
-        best = draws[favourite] = rng.beta(tails[favourite, _A], tails[favourite, _B])
-        contested = False
+            unfitted += math.isnan(curves[_START, arm])
+        if unfitted > math.isnan(curves[_START, favourite]):
+            for arm in range(len(mask)):
+                if arm != favourite and math.isnan(curves[_START, arm]):
+                    self.fit_curve(arm)
+        level, coin = self.draw(favourite, rng), rng.random()
+        if coin >= _fill_masses(curves, level, favourite, mask, self.masses):
+            return favourite
+        return self.contest(favourite, level, coin, mask, rng)
+
+    def contest(
+        self, favourite: int, level: float, coin: float, mask: Bools, rng: Generator
+    ) -> int:
+        """The rest of `argmax`. One coin finds the first arm whose draw is under its curve."""
+        all_miss, is_beaten = 1.0, False
         for arm in range(len(mask)):
-            if arm == favourite or not mask[arm]:
+            mass, draw = self.masses[arm], -1.0
+            all_miss *= 1 - mass
+            if coin >= 1 - all_miss:
+                self.draws[arm] = draw
                 continue
-            if math.isnan(tails[arm, _START]):
-                self.fit_tail(arm)
-            if best <= tails[arm, _START]:
-                draws[arm] = rng.beta(tails[arm, _A], tails[arm, _B])
-            else:
-                draws[arm] = self.draw_tail(arm, rng) if rng.random() < tails[arm, _MASS] else -1.0
-            contested |= draws[arm] >= best
-            best = max(best, draws[arm])
-        return best_arm(draws, mask, rng)[0] if contested else favourite
+            draw = self.draw(arm, rng) if mass == 1 else self.draw_tail(arm, level, rng)
+            self.draws[arm], is_beaten = draw, is_beaten | (draw >= level)
+            coin, all_miss = rng.random(), 1.0
+        self.draws[favourite] = level
+        return best_arm(self.draws, mask, rng)[0] if is_beaten else favourite
 
-    def fit_tail(self, arm: int) -> None:
-        tail = self.tails[arm]
-        a, b, tail[_START] = tail[_A], tail[_B], math.inf
-        start = (a + 2 * math.sqrt(a * b / (a + b + 1))) / (a + b)
-        if a >= 1 and b > 1 and start < 1:  # the density is log-concave, so under its tangent
-            tail[_RATE] = (b - 1) / (1 - start) - (a - 1) / start
-            tail[_PEAK] = _log_density(a, b, start)
-            constant = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
-            tail[_MASS] = math.exp(tail[_PEAK] + constant) / tail[_RATE]
-            if 0 < tail[_MASS] < 1:
-                tail[_START] = start
+    def draw(self, arm: int, rng: Generator) -> float:
+        a, b = self.curves[_A, arm], self.curves[_B, arm]
+        return rng.random() if a == 1 and b == 1 else rng.beta(a, b)
 
-    def draw_tail(self, arm: int, rng: Generator) -> float:
-        """A point from the curve if it falls under the density too, and else -1."""
-        tail, fall = self.tails[arm], rng.standard_exponential()
-        point: float = tail[_START] + fall / tail[_RATE]
+    def fit_curve(self, arm: int) -> None:
+        """A log-concave density lies under a curve that touches it, here 1.75 deviations up."""
+        curves = self.curves
+        a, b, curves[_START, arm], curves[_RATE, arm] = curves[_A, arm], curves[_B, arm], 2.0, 1.0
+        if a >= 1 and b > 1 and a + b < _MAX_COUNT:
+            point = (a + 1.75 * math.sqrt(a * b / (a + b + 1))) / (a + b)
+            point = min(point, (a + 0.8 * b) / (a + b))
+            rate = (b - 1) / (1 - point) - (a - 1) / point
+            if rate > 0:
+                curves[_LOG_CONSTANT, arm] = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+                log_mass = self.log_density(arm, point) - math.log(rate)
+                curves[_START, arm], curves[_RATE, arm] = point + log_mass / rate, rate
+
+    def draw_tail(self, arm: int, level: float, rng: Generator) -> float:
+        """A point from the curve above `level` if it falls under the density too, and else -1."""
+        rate, fall = self.curves[_RATE, arm], rng.standard_exponential()
+        point: float = level + fall / rate
         if point >= 1:
             return -1.0
-        shortfall = tail[_PEAK] - fall - _log_density(tail[_A], tail[_B], point)
-        return point if rng.standard_exponential() > shortfall else -1.0
+        height = rng.random() * self.masses[arm] * rate
+        return point if height < math.exp(self.log_density(arm, point) + fall) else -1.0
+
+    def log_density(self, arm: int, point: float) -> float:
+        a, b, constant = self.curves[_A, arm], self.curves[_B, arm], self.curves[_LOG_CONSTANT, arm]
+        return float(constant + (a - 1) * math.log(point) + (b - 1) * math.log1p(-point))
 
 
 def beta_draws(n_arms: int) -> BetaDraws:
-    return BetaDraws(np.zeros(n_arms), np.zeros((n_arms, 6)))
+    return BetaDraws(vectors(5, n_arms), vectors(n_arms), np.zeros(n_arms))
 
 
-@compiled
-def _log_density(a: float, b: float, point: float) -> float:
-    """Up to a constant."""
-    return (a - 1) * math.log(point) + (b - 1) * math.log1p(-point)
+@kernel
+def _fill_masses(curves: Floats, level: float, favourite: int, mask: Bools, out: Floats) -> float:
+    """Raise each curve's mass to a bound that is quick to compute, and give their sum."""
+    zero, one = splat(0.0), splat(1.0)
+    summed = zero
+    for arm in range(0, len(mask), WIDTH):
+        y = load(curves, (_RATE, arm)) * (splat(level) - load(curves, (_START, arm)))
+        root = fma(y, fma(y, splat(1 / 32), splat(1 / 4)), one)  # at most exp(y / 4)
+        mass = if_at_least(y, splat(0.5), one / ((root * root) * (root * root)), one)
+        mass = with_lane(where(mask, arm, mass, zero), favourite - arm, 0.0)
+        store(out, arm, mass)
+        summed = summed + mass
+    result: float = total(summed)
+    return result
