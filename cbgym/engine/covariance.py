@@ -27,7 +27,7 @@ from cbgym.engine.lanes import (
     store,
     total,
 )
-from cbgym.engine.state import Scratch, state
+from cbgym.engine.state import Scratch, signed, state, unsigned
 from cbgym.engine.vectors import add_scaled, fill, require_matrices
 
 
@@ -37,6 +37,7 @@ class Covariance:
 
     factors: Floats  # Uᵀ of each, so that a column of U is contiguous
     diagonals: Floats  # D of each
+    dim: int
     projections: Scratch  # Uᵀx of each, for the x last given to `variance`
     gain: Scratch
     steps: Scratch
@@ -48,27 +49,32 @@ class Covariance:
         )
         return variance
 
-    def absorb(self, which: int, weight: float) -> float:
+    def absorb(self, which: int, weight: float) -> None:
         """Add weight·x·xᵀ to P⁻¹, for the x last given to `variance` for this matrix.
 
-        Leaves the old P·x in `gain`, and returns 1 / (1 / weight + xᵀPx). A least-squares
-        estimate then moves by their product times the prediction error.
+        Leaves the old P·x in `gain`: the direction in which a least-squares estimate moves.
         """
         f, diagonal = self.projections[which], self.diagonals[which]
-        share: float = _absorb(self.factors[which], diagonal, f, weight, self.steps, self.gain)
-        return share
+        _absorb(self.factors[which], diagonal, f, weight, self.steps, self.gain, self.dim)
 
-    def dominate(self, which: int, out: Floats) -> None:
-        """Fill `out` so that xᵀPx ≤ Σ out·x² for every x, now and after any `absorb`. O(d³).
+    def dominate(self, which: int, c: Floats, v: Floats) -> None:
+        """Fill c and v so that xᵀPx ≤ Σ c·x² + (v·x)² for every x, now and after any `absorb`.
 
-        This is Gershgorin's bound for P scaled to a unit diagonal.
+        v·vᵀ is the last term of U·D·Uᵀ. It is the intercept's, which is far from diagonal, since
+        an arm is played in only some contexts. For the other terms, c is Gershgorin's bound after
+        scaling to a unit diagonal. It costs O(d³).
         """
-        _dominate(self.factors[which], self.diagonals[which], self.gain, out)
+        factor, diagonal, end = self.factors[which], self.diagonals[which], self.dim - 1
+        fill(c, 0.0)
+        _dominate(factor, diagonal, end, self.gain, c)
+        for i in range(self.dim):
+            v[i] = math.sqrt(diagonal[end]) * factor[end, i]
+            c[i] += 1e-12 * v[i] * v[i]  # covers the rounding of v·x
 
-    def draw(self, which: int, dim: int, rng: Generator) -> None:
-        """Fill `gain` with a draw from N(0, P), for a P of size `dim`."""
+    def draw(self, which: int, rng: Generator) -> None:
+        """Fill `gain` with a draw from N(0, P)."""
         fill(self.gain, 0.0)
-        for j in range(dim):
+        for j in range(self.dim):
             step = math.sqrt(self.diagonals[which, j]) * rng.standard_normal()
             add_scaled(self.gain, step, self.factors[which, j])
 
@@ -89,7 +95,9 @@ def covariance(count: int, dim: int, ridge: float) -> Covariance:
     factors.reshape(count, -1)[:, :: size + 1] = 1
     diagonals = aligned(count, size)
     diagonals += 1 / ridge
-    return Covariance(factors, diagonals, aligned(count, size), aligned(size), aligned(2, WIDTH))
+    return Covariance(
+        factors, diagonals, dim, aligned(count, size), aligned(size), aligned(2, WIDTH)
+    )
 
 
 @kernel
@@ -105,8 +113,14 @@ def _project(factor: Floats, diagonal: Floats, x: Floats, out: Floats) -> float:
 
 @kernel
 def _absorb(
-    factor: Floats, diagonal: Floats, projection: Floats, weight: float, steps: Floats, gain: Floats
-) -> float:
+    factor: Floats,
+    diagonal: Floats,
+    projection: Floats,
+    weight: float,
+    steps: Floats,
+    gain: Floats,
+    dim: int,
+) -> None:
     spread, inverse = splat(1 / weight), splat(weight)
     for first in range(0, len(gain), WIDTH):
         f, d = load(projection, first), load(diagonal, first)
@@ -119,25 +133,22 @@ def _absorb(
         store(gain, first, splat(0.0))
         for i in range(0, first + WIDTH, WIDTH):
             partial = load(gain, i)
-            for j in range(WIDTH):
-                old = load(factor, (first + j, i))
-                store(factor, (first + j, i), fma(splat(steps[0, j]), partial, old))
+            for j in range(unsigned(min(WIDTH, dim - first))):
+                old = load(factor, (first + signed(j), i))
+                store(factor, (first + signed(j), i), fma(splat(steps[0, j]), partial, old))
                 partial = fma(splat(steps[1, j]), old, partial)
             store(gain, i, partial)
-    result: float = last(inverse)
-    return result
 
 
 @kernel
-def _dominate(factor: Floats, diagonal: Floats, scales: Floats, out: Floats) -> None:
-    size, zero = len(diagonal), splat(0.0)
+def _dominate(factor: Floats, diagonal: Floats, size: int, scales: Floats, out: Floats) -> None:
+    zero = splat(0.0)
     for i in range(0, size, WIDTH):
-        variances = zero
+        variances = splat(1e-300)  # not 0, since the lanes past `size` divide by it too
         for j in range(i, size):
             column = load(factor, (j, i))
             variances = fma(splat(diagonal[j]) * column, column, variances)
         store(scales, i, splat(1.0) / root(variances))
-        store(out, i, zero)
     for k in range(size):  # row k of P, which is also its column, as far as the diagonal's block
         reach = zero
         for i in range(0, k + 1, WIDTH):

@@ -40,8 +40,9 @@ class Equations:
     x: Scratch
     squares: Scratch
     forms: Scratch  # xᵀA⁻¹x of each system; -1 until it is needed
-    share: Scratch  # A⁻¹x is this times `inverses.gain`, just after `add_to_a`
-    ceilings: Scratch  # for each system, c such that xᵀA⁻¹x ≤ Σ c·x²
+    pending: Scratch  # from `add_to_a`: A⁻¹x over `inverses.gain`, and the old θ·x times the weight
+    ceilings: Scratch  # for each system, c and v such that xᵀA⁻¹x ≤ Σ c·x² + (v·x)²
+    directions: Scratch
     counts: Scratch  # each system's updates, and the count at which its ceiling is next lowered
 
     def system(self, k: int) -> int:
@@ -74,24 +75,25 @@ class Equations:
 
     def bound_norms(self, out: Floats) -> None:
         """An upper bound on sqrt(xᵀA⁻¹x) for each k, at a cost of O(d) each."""
-        _bound_all(self.ceilings, self.x, self.squares, out)
+        _bound_all(self.ceilings, self.directions, self.x, self.squares, out)
 
     def add_to_a(self, k: int, weight: float) -> None:
         """A += weight·x·xᵀ."""
         system, counts = self.system(k), self.counts
-        self.x_inverse_a_x(k)
-        share = self.inverses.absorb(system, weight)
-        self.share[0], self.share[1] = share / weight, -share * self.theta_dot_x(k)
+        share = 1 / (1 + weight * self.x_inverse_a_x(k))
+        self.inverses.absorb(system, weight)
+        self.pending[0], self.pending[1] = share, weight * self.theta_dot_x(k)
         self.forms[system] = -1.0
         counts[system, _UPDATES] += 1
 
     def add_to_b(self, k: int, factor: float) -> None:
         """b += factor·x. Call it straight after `add_to_a`: the two change θ in one pass."""
         system, counts = self.system(k), self.counts
-        add_scaled(self.theta[system], factor * self.share[0] + self.share[1], self.inverses.gain)
+        share, expected = self.pending[0], self.pending[1]
+        add_scaled(self.theta[system], (factor - expected) * share, self.inverses.gain)
         if counts[system, _UPDATES] >= counts[system, _NEXT_BOUND]:
-            counts[system, _NEXT_BOUND] *= 1.5
-            self.inverses.dominate(system, self.ceilings[system])
+            counts[system, _NEXT_BOUND] *= 1.25
+            self.inverses.dominate(system, self.ceilings[system], self.directions[system])
 
     def add_to_last_of_b(self, amount: float) -> None:
         """b[-1] += amount, in every system. The last column of A⁻¹ = U·D·Uᵀ is D[-1]·U[:, -1]."""
@@ -105,10 +107,11 @@ class Equations:
         self.inverses.reset(ridge)
         self.theta.fill(0.0)
         self.ceilings.fill(1 / ridge)
+        self.directions.fill(0.0)
         self.forms.fill(-1.0)
         for system in range(len(self.counts)):
             self.counts[system, _UPDATES] = 0.0
-            self.counts[system, _NEXT_BOUND] = 1.5 * len(self.squares)
+            self.counts[system, _NEXT_BOUND] = self.dim
 
     def solutions(self) -> Floats:
         """Each system's θ, as a row. For plain Python."""
@@ -139,11 +142,13 @@ class RowEquations(Equations):
 
     def bound_norms(self, out: Floats) -> None:
         for k in range(len(self.x)):
-            out[k] = math.sqrt(_MARGIN * _weighted_square(self.ceilings[self.system(k)], self.x[k]))
+            system, x = self.system(k), self.x[k]
+            along = dot(self.directions[system], x)
+            out[k] = _MARGIN * math.sqrt(_weighted_square(self.ceilings[system], x) + along * along)
 
     def draw_dot_x(self, rng: Generator, out: Floats) -> None:
         """e·x for each k, with one draw e ~ N(0, A⁻¹) from the first system."""
-        self.inverses.draw(0, self.dim, rng)
+        self.inverses.draw(0, rng)
         for k in range(len(self.x)):
             out[k] = dot(self.inverses.gain, self.x[k])
 
@@ -172,19 +177,24 @@ def _fields(count: int, dim: int, ridge: float) -> dict[str, Any]:
         "dim": dim,
         "squares": vectors(dim),
         "forms": forms,
-        "share": np.zeros(2),
+        "pending": np.zeros(2),
         "ceilings": ceilings,
-        "counts": np.full((count, 2), (0.0, 1.5 * ceilings.shape[1])),
+        "directions": matrices(count, dim),
+        "counts": np.full((count, 2), (0.0, dim)),
     }
 
 
 @kernel
-def _bound_all(ceilings: Floats, x: Floats, squares: Floats, out: Floats) -> None:
+def _bound_all(
+    ceilings: Floats, directions: Floats, x: Floats, squares: Floats, out: Floats
+) -> None:
     for i in range(0, len(x), WIDTH):
         lanes = load(x, i)
-        store(squares, i, lanes * lanes * splat(_MARGIN))
+        store(squares, i, lanes * lanes)
     for k in range(0, len(out), WIDTH):
-        put(out, k, root(products(ceilings, k, squares, len(squares))))
+        along = products(directions, k, x, len(x))
+        bound = fma(along, along, products(ceilings, k, squares, len(x)))
+        put(out, k, splat(_MARGIN) * root(bound))
 
 
 @kernel

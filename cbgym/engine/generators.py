@@ -19,13 +19,8 @@ class Generators:
 
     def raw(self, i: int | slice) -> Any:
         """Generator i's `random_raw()`."""
-        words = self.words
-        a, b, c, counter = words[0, i], words[1, i], words[2, i], words[3, i]
-        result = a + b + counter
-        words[0, i] = b ^ (b >> unsigned(11))
-        words[1, i] = c + (c << unsigned(3))
-        words[2, i] = (c << unsigned(24) | c >> unsigned(40)) + result
-        words[3, i] = counter + unsigned(1)
+        w = self.words
+        result, w[0, i], w[1, i], w[2, i], w[3, i] = _step(w[0, i], w[1, i], w[2, i], w[3, i])
         return result
 
     def random(self, i: int | slice) -> Any:
@@ -43,9 +38,19 @@ def generators(seeds: Words) -> Generators:
 
 
 @compiled
+def _step(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """The next number, and the next four words."""
+    result, rotated = a + b + counter, c << unsigned(24) | c >> unsigned(40)
+    a, b = b ^ (b >> unsigned(11)), c + (c << unsigned(3))
+    return result, a, b, rotated + result, counter + unsigned(1)
+
+
+@compiled
 def fill_raw(table: Generators, out: Words) -> None:
     """Fill each row with its generator's next raw numbers."""
-    for first in range(0, len(out), 8):  # eight at a time keep the processor busy
-        for j in range(unsigned(out.shape[1])):
-            for i in range(unsigned(first), unsigned(min(first + 8, len(out)))):
-                out[i, j] = table.raw(i)
+    w = table.words
+    for i in range(len(out)):
+        a, b, c, counter = w[0, i], w[1, i], w[2, i], w[3, i]  # so that they stay in registers
+        for j in range(out.shape[1]):
+            out[i, j], a, b, c, counter = _step(a, b, c, counter)
+        w[0, i], w[1, i], w[2, i], w[3, i] = a, b, c, counter

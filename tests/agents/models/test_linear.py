@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from cbgym.agents import LinUCB, SquareCB
 from cbgym.agents.models.logistic import _mode
+from cbgym.agents.models.ridge import ridge_model
 from cbgym.problems.feature_maps import FeatureMap
 from cbgym.spaces import ContextSpace
 
@@ -70,6 +71,18 @@ def test_ridge_is_weighted_least_squares(layout):
         model.learn(given, arm, reward, weight)
         gram += weight * np.outer(rows[arm], rows[arm])
         moment += weight * reward * rows[arm]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.tuples(*[st.integers(-6, 8)] * 2), min_size=1, max_size=18), st.booleans())
+def test_a_bound_is_never_below_its_width(powers, intercept):
+    centres, spreads = 10.0 ** np.transpose(powers)
+    model, bounds = ridge_model(2, len(powers), intercept=intercept), np.zeros(2)
+    for draws in np.random.default_rng(0).normal(size=(120, len(powers))):
+        model.predict(x := centres + spreads * draws)
+        model.bound_widths(bounds)
+        assert bounds[0] >= model.width(0) and bounds[1] >= model.width(1)
+        model.learn(x, int(draws[0] > 0.5), 1.0, 1.0)
 
 
 @pytest.mark.parametrize("layout", ["context", "arm features"])
