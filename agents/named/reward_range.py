@@ -38,6 +38,10 @@ class RewardRange:
         outcome: float = min(max((reward - low) / (high - low), 0.0), 1.0)
         return outcome
 
+    def is_far_above(self, reward: float) -> bool:
+        """Whether a reward is so large that counting it as the range's end loses most of it."""
+        return bool(reward > self.ends[1] + 3 * (self.ends[1] - self.ends[0]))
+
     def reward(self, outcome: float) -> float:
         reward: float = self.ends[0] + outcome * (self.ends[1] - self.ends[0])
         return reward

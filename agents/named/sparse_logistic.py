@@ -31,6 +31,8 @@ from .priors import first_priors, group_of
 from .reward_range import RewardRange, reward_range
 
 PRECISION, SHIFT = range(2)
+_ARM, _ROUNDS_LEFT = range(2)
+TRIAL_ROUNDS = 1200  # after an outlier, in which its arm is played more
 FADE = 0.99  # each review keeps this share of the evidence, since early rounds met a poor model
 
 
@@ -44,6 +46,7 @@ class SparseLogistic:
     priors: Floats  # σ² for each pair of columns
     rewards: RewardRange
     trusted: Floats  # the range of the rewards under which the evidence was gathered
+    trial: Floats  # the key of the arm that last paid an outlier, and the rounds left to test it
 
     def posterior(self, weight: int, group: int) -> tuple[float, float]:
         """The mean and the variance of a weight."""
@@ -84,6 +87,17 @@ class SparseLogistic:
         # The intercept starts far from its value and moves with the policy, so it soon forgets.
         self.discount(self.index.find(CONSTANT, CONSTANT), 1 - 3 / (self.rewards.count() + 3))
 
+    def follow_outlier(self, arm_key: int, reward: float) -> None:
+        """One huge reward may be a mistake or a rare sale. Only more plays of its arm can tell."""
+        self.trial[_ROUNDS_LEFT] = max(self.trial[_ROUNDS_LEFT] - 1, 0.0)
+        if self.rewards.is_far_above(reward):
+            self.trial[_ARM], self.trial[_ROUNDS_LEFT] = arm_key, TRIAL_ROUNDS
+
+    def key_on_trial(self) -> float:
+        """The key of the arm that is being tested, or -1."""
+        key: float = self.trial[_ARM] if self.trial[_ROUNDS_LEFT] > 0 else -1.0
+        return key
+
     def discount(self, weight: int, factor: float) -> None:
         self.evidence[weight, PRECISION] *= factor
         self.evidence[weight, SHIFT] *= factor
@@ -115,7 +129,7 @@ class SparseLogistic:
         common = min(high, trusted[1]) - max(low, trusted[0])
         overlap = max(common, 0.0) / (max(high, trusted[1]) - min(low, trusted[0]))
         if overlap < 2 / 3:
-            trusted[0], trusted[1] = low, high
+            trusted[0], trusted[1], self.trial[_ROUNDS_LEFT] = low, high, 0.0
             for weight in range(1, self.index.count() + 1):
                 self.discount(weight, overlap)
 
@@ -142,4 +156,5 @@ def sparse_logistic(capacity: int) -> SparseLogistic:
         priors=first_priors(),
         rewards=reward_range(),
         trusted=np.array([0.0, 1.0]),
+        trial=np.zeros(2),
     )

@@ -154,6 +154,7 @@ class DefaultLearner:
             "next_estimate", header["next_estimate"], learner._rounds + 1
         )
         learning = learner._learning._replace(model=sparse_logistic(capacity))
+        arrays = {"trial": learning.model.trial, **arrays}  # earlier files have none
         for name, array in _saved(learning):  # each count comes before the arrays that it sizes
             saved = arrays[name]
             if saved.shape != array.shape or saved.dtype != array.dtype or np.isnan(saved).any():
@@ -297,6 +298,7 @@ def _saved(learning: Learning) -> Iterator[tuple[str, NDArray[Any]]]:
     yield "weights.groups", model.groups[: model.index.count() + 1]
     yield "priors", model.priors
     yield "trusted", model.trusted
+    yield "trial", model.trial
     for name in "highest", "lowest", "ends", "moments":
         yield f"rewards.{name}", getattr(model.rewards, name)
     for side, encoder in ("users", learning.users), ("arms", learning.arms):

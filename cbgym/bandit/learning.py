@@ -35,6 +35,7 @@ class Learning:
                 n, self.weight(position_key(position), CONSTANT, group), group, 1.0
             )
         self.model.learn(self.weights, n, reward, count)
+        self.model.follow_outlier(arm.keys[1], reward)  # an arm's first term is its name
 
     def weight(self, user_key: int, arm_key: int, group: int) -> int:
         """The weight of a pair, which is added if it is new."""

@@ -24,7 +24,8 @@ class EncodedArms(NamedTuple):
         distinct: Row 0 holds counters. Each later one has a term's key and column, the last round
             that needed it, and one entry of the list of terms that this round needs.
         effects: The mean and the variance of each distinct term's effect, for one user.
-        scores: The means and the variances of the arms' log-odds, for one user.
+        scores: The means and the variances of the arms' log-odds, for one user. During a trial,
+            a third row holds the keys of the arms' names.
         memo: Empty, or the working space of `score_by_term`.
     """
 
@@ -49,7 +50,7 @@ def encoded_arms(n_arms: int, n_entries: int) -> EncodedArms:
     size = MAX_TERMS * n_entries + 2
     starts, terms = np.empty(n_arms + 1, np.int64), np.empty(size, _TERM)
     distinct, effects = np.empty(size, _DISTINCT), np.empty((size, 2))
-    return EncodedArms(starts, terms, distinct, effects, np.empty((2, n_arms)), _NO_MEMO)
+    return EncodedArms(starts, terms, distinct, effects, np.zeros((3, n_arms)), _NO_MEMO)
 
 
 @compiled
@@ -149,7 +150,10 @@ def score_by_term(learning: Learning, n_user: int, arms: EncodedArms, available:
 @compiled
 def share(learning: Learning, scores: Floats, n_arms: int, out: Floats) -> None:
     """Write the distribution over arms with these means and variances."""
-    maillard(scores[0], scores[1], n_arms, learning.model.rewards.count(), out)
+    key, on_trial = learning.model.key_on_trial(), -1
+    for k in range(n_arms if key >= 0 else 0):
+        on_trial = k if scores[2, k] == key else on_trial
+    maillard(scores[0], scores[1], n_arms, learning.model.rewards.count(), on_trial, out)
 
 
 @compiled
@@ -175,6 +179,9 @@ def score_rounds(
         else:
             n_arms = score_arms(learning, learning.user, n_user, arms, available)
         if rounds[row, 4] < 0:
+            for k in range(n_arms if model.key_on_trial() >= 0 else 0):
+                name = arms.terms[arms.starts[available[k] if len(available) else k]]
+                arms.scores[2, k] = arms.distinct[name["row"]]["key"]
             share(learning, arms.scores, n_arms, out[place:])
         else:
             slot = model.index.find(position_key(rounds[row, 4]), CONSTANT)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cbgym import load_agent
 from cbgym.bandit.bandit import Bandit
 
 BATCH = 50
@@ -70,6 +71,28 @@ def test_rare_large_sales_beat_frequent_small_ones():
 
     shares = [play(Bandit(range(3)), revenue, 10_000, seed)[2] for seed in range(4)]
     assert np.mean(shares) > 0.85
+
+
+def test_an_arm_that_seldom_pays_much_is_found():
+    def revenue(rng, arms):  # the means are 0.5 and 4
+        return (rng.random(len(arms)) < np.take([0.5, 0.02], arms)) * np.take([1, 200], arms)
+
+    shares = [play(Bandit(range(2)), revenue, 10_000, seed)[1] for seed in range(10)]
+    assert np.mean(shares) > 0.7  # in about one run of eight, the arm never pays at all
+
+
+def test_an_outliers_arm_gets_a_quarter_of_the_decisions_for_a_while(tmp_path):
+    bandit = Bandit(range(3), seed=0)
+    play(bandit, clicks, 3000)
+    bandit.update({}, 0, 1e4)
+    bandit.save(tmp_path / "bandit.npz")
+    bandit = load_agent(tmp_path / "bandit.npz")
+    usual = 0.01 / 3
+    expected = [0.99 * 0.25 + usual, usual, 0.99 * 0.75 + usual]
+    assert bandit.distributions([{}] * 20, bandit.offer())[7] == pytest.approx(expected, abs=1e-3)
+    assert bandit.score_offer({}, bandit.offer([2, 0]))[0] == pytest.approx([0.75, 0.25], abs=0.01)
+    assert bandit.score_offer({}, bandit.offer([1, 2]))[0][1] > 0.99
+    assert play(bandit, clicks, 1700, seed=1)[0] < 0.02
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(100, 1), (0, 100), (0, 0.01), (-1e6, 1e-3), (-1, 1)])
