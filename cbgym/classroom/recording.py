@@ -12,7 +12,7 @@ from cbgym.envs.base import base_of
 from cbgym.envs.wrappers.benchmarks import Benchmark
 from cbgym.experiments import admission
 from cbgym.experiments.meter import Meter
-from cbgym.experiments.play import play_rounds
+from cbgym.experiments.play_envs import play_rounds
 from cbgym.problems.block import Block
 from cbgym.reports.beliefs import read_belief, read_values, uses_context
 from cbgym.reports.lessons import Round, Story

@@ -1,4 +1,4 @@
-"""The ways to play a run. The first three, from fastest to most general, give the same arms."""
+"""Playing a run on a bare problem, block by block. It gives the arms that an environment would."""
 
 import functools
 import math
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from cbgym.agent.adapter import Adapter
@@ -21,14 +20,11 @@ from cbgym.base.arguments import arm_index
 from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.base.seeding import first_draw
 from cbgym.engine.state import compiled, unsigned
-from cbgym.envs.wrappers.feedback import feedback_holder
-from cbgym.envs.wrappers.regret import vector_masks
 from cbgym.experiments.late import Lateness, Schedule, late_list_loop, late_loop
 from cbgym.experiments.meter import Meter
 from cbgym.problems.block import Block
 from cbgym.problems.problem import Problem
 from cbgym.problems.stream import Stream
-from cbgym.spaces import count_arms
 
 Played = tuple[Block, Ints, Floats, Floats | None]
 """A block, with the arms, rewards and (for a log) probabilities of its first rounds.
@@ -213,59 +209,3 @@ def play_blocks(
                 counted, due = row + 1, row + meter.rounds_left
         meter.advance(n - counted, block, n - 1)
         yield block, np.array(arms, np.int64), np.array(rewards, np.float64), None
-
-
-def play_rounds(
-    agent: Any, env: Any, seed: int, rounds: int, logged: bool, meter: Meter
-) -> Iterator[tuple[Any, ...]]:
-    """Anyone's agent on any environment. For a log, yields context, arm, reward, p and mask."""
-    sees = getattr(agent, "sees", "context")
-    if sees == "means":
-        agent.env = env
-    adapter, holder = Adapter(agent, count_arms(env.action_space)), feedback_holder(env)
-    by_slot = bool(env.action_space.shape) and holder is None
-    decides = logged or (holder is not None and adapter.needs_probability)
-    choose = adapter.decide if decides else adapter.choose
-    masks = env.get_wrapper_attr("action_masks") if adapter.takes_mask() else None
-    waiting: dict[int, float | None] = {}
-    context, _ = env.reset(seed=seed)
-    for t in range(rounds):
-        mask = masks and np.asarray(masks())
-        arm, probability = choose(context, None if mask is None or all(mask.data) else mask)
-        shown = np.array(context) if logged else None  # a wrapper may write over its own
-        _, reward, _, _, info = env.step(arm)
-        reward = info["rewards"] if by_slot else reward
-        if sees == "rewards":
-            agent.update(context, env.get_wrapper_attr("all_rewards"))
-        elif holder is None:
-            adapter.update(context, arm, reward, probability)
-        else:
-            if decides:
-                waiting[t] = probability
-            for late in holder.feedback:
-                adapter.update(late.context, late.arm, late.reward, waiting.pop(late.round, None))
-        if logged:
-            yield shown, arm, reward, probability, mask
-        meter.advance(1)
-        context, _ = env.reset()
-
-
-def play_vector(agent: Any, envs: Any, seed: int, rounds: int, meter: Meter) -> None:
-    """An agent that takes batches, on a vector environment. No two seeds share a copy's rounds."""
-    n, adapter = envs.num_envs, Adapter(agent, count_arms(envs.single_action_space))
-    shape = envs.action_space.shape
-    resets_itself = envs.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP
-    contexts, _ = envs.reset(seed=seed * n)
-    for done in range(0, rounds, n):
-        masks = vector_masks(envs) if adapter.takes_mask() else None
-        arms, probabilities = adapter.choose(contexts, masks)
-        if np.shape(arms) != shape:
-            raise ValueError(
-                f"on a vector environment, {type(agent).__name__}.act gets {n} contexts and must "
-                f"return {' × '.join(map(str, shape))} arms, got shape {tuple(np.shape(arms))}"
-            )
-        following, rewards, _, _, info = envs.step(np.asarray(arms))
-        rewards = info.get("final_info", info)["rewards"] if shape[1:] else rewards
-        adapter.update(contexts, arms, rewards, probabilities)
-        meter.advance(min(n, rounds - done))
-        contexts = following if resets_itself else envs.reset()[0]

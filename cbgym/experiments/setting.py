@@ -3,10 +3,8 @@
 import dataclasses
 import functools
 import inspect
-import itertools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -19,29 +17,24 @@ from cbgym.agent.loop_owner import LoopOwner
 from cbgym.agent.names import AgentFactory, name_of
 from cbgym.base.arguments import flag, imported, whole
 from cbgym.base.arrays import Ints
-from cbgym.envs.base import LIST_ARGUMENTS, Listener, base_of, bases_of
+from cbgym.envs.base import LIST_ARGUMENTS, base_of
 from cbgym.envs.single import BanditEnv
 from cbgym.envs.tally import Tally
-from cbgym.envs.vector import Stacked
 from cbgym.envs.wrappers.benchmarks import Benchmark
 from cbgym.envs.wrappers.feedback import BatchedFeedback, DelayedFeedback, feedback_holder
-from cbgym.envs.wrappers.ledger import Recorder
 from cbgym.envs.wrappers.regret import RegretTracker
 from cbgym.experiments import admission, wrapped
 from cbgym.experiments.late import Lateness
 from cbgym.experiments.meter import Meter, Metrics, Tick, check_metrics
 from cbgym.experiments.play import (
-    Played,
     play_blocks,
     play_compiled,
-    play_rounds,
-    play_vector,
     runs_compiled,
 )
+from cbgym.experiments.play_envs import play_envs
+from cbgym.experiments.run_log import Columns, columns_of, log_of
 from cbgym.problems.advice import Policies
-from cbgym.problems.block import Block
 from cbgym.results.curves import Curves
-from cbgym.spaces import count_arms
 
 Env = Any
 """A Gymnasium environment, or a vector environment."""
@@ -103,7 +96,7 @@ class Setting:
     def check(self, factory: AgentFactory) -> bool:
         """Refuse an agent that cannot play here, before any run; say whether it runs compiled."""
         env, problem = self.sample, base_of(self.sample).problem
-        agent = admission.trial_agent(self._fitted(factory), self._spaces(env))
+        agent = admission.trial_agent(self._with_ranker(factory), self._spaces(env))
         if isinstance(env, VectorEnv):
             if self.log or self.lateness:
                 raise ValueError("log, delay and batch_size need a single environment")
@@ -131,7 +124,7 @@ class Setting:
         """One run, exactly as the hand-written loop with this seed."""
         env = self.build(seed) if self.fresh_instances else self.sample
         return self.play_agent(
-            self._fitted(factory)(*self._spaces(env), seed=seed), env, seed, tick
+            self._with_ranker(factory)(*self._spaces(env), seed=seed), env, seed, tick
         )
 
     def play_agent(self, agent: Any, env: Env, seed: int, tick: Tick) -> Curves:
@@ -142,7 +135,7 @@ class Setting:
         looped: Any = self._for_loops(agent, env) if self.may_loop(env) else None
         compiled = runs_compiled(looped, problem)
         meter = Meter(agent, self.metrics, self.checkpoints, tick)
-        columns: list[Sequence[Any]] = []
+        columns: list[Columns] = []
         needs_env = self.log or self.lateness or problem.click_rule or _needs_env(agent)
         if compiled or (self.may_loop(env) and not needs_env):
             meter.env = BanditEnv(problem) if self.metrics else None
@@ -153,12 +146,13 @@ class Setting:
                 blocks = play_blocks(agent, problem, seed, self.rounds, meter)
             for played in blocks:
                 tally.add(*played[:3])
-                columns += [_columns(played)] if self.log else []
+                columns += [columns_of(played)] if self.log else []
         else:
-            columns = self._play_environment(agent, env, seed, tally, meter)
+            build = functools.partial(self._build_for_play, env, seed, meter)
+            columns = [play_envs(agent, build, seed, self.rounds, self.log, tally, meter)]
         seconds = np.array([meter.finish()])
         jit.write_back(agent)
-        logs = [_log(columns, *self._spaces(env))] if self.log else []
+        logs = [log_of(columns, *self._spaces(env))] if self.log else []
         return self.curves([seed], tally, logs=logs, seconds=seconds, metrics=meter.values)
 
     def curves(self, seeds: list[int], tally: Tally, **others: Any) -> Curves:
@@ -170,49 +164,27 @@ class Setting:
         """Call `play`. A study notes here which files the runs open."""
         return play()
 
-    def _play_environment(
-        self, agent: Any, like: Env, seed: int, tally: Tally, meter: Meter
-    ) -> list[Sequence[Any]]:
-        """Play through real environments, and give the columns of any log."""
-        recorder, rows = Recorder(functools.partial(_add_in_order, tally)), []
-        listeners: list[Listener] = (
-            [recorder, meter] if isinstance(agent, LoopOwner) else [recorder]
-        )
+    def _build_for_play(self, like: Env, seed: int, meter: Meter) -> Env:
+        """A new environment, with any delay and batches. Metrics read the first one made."""
+        env: Env = BanditEnv(base_of(like).problem) if self.may_loop(like) else self.build(seed)
+        meter.env = meter.env or env
+        env = DelayedFeedback(env, self.delay) if self.delay != 0 else env
+        return BatchedFeedback(env, self.batch_size) if self.batch_size != 1 else env
 
-        def make_env() -> Env:
-            env: Env = BanditEnv(base_of(like).problem) if self.may_loop(like) else self.build(seed)
-            for base, listener in itertools.product(bases_of(env), listeners):
-                base.listeners.append(listener)
-                undo.callback(base.listeners.remove, listener)
-            meter.env = meter.env or env
-            env = DelayedFeedback(env, self.delay) if self.delay != 0 else env
-            return BatchedFeedback(env, self.batch_size) if self.batch_size != 1 else env
-
-        with ExitStack() as undo:
-            if isinstance(like, VectorEnv):
-                play_vector(agent, make_env(), seed, self.rounds, meter)
-            elif isinstance(agent, LoopOwner):
-                agent.play(make_env, self.rounds)
-            else:
-                rows = list(play_rounds(agent, make_env(), seed, self.rounds, self.log, meter))
-        recorder.flush()
-        if tally.rounds < self.rounds:
-            raise ValueError(f"only {tally.rounds} of {self.rounds} rounds were really played")
-        return [list(zip(*rows, strict=True))]
-
-    def _fitted(self, factory: AgentFactory) -> AgentFactory:
+    def _with_ranker(self, factory: AgentFactory) -> AgentFactory:
         """Where an action is a list, an agent that chooses one arm plays inside a `Ranker`."""
         spaces = self._spaces(self.sample)
         if not spaces[1].shape:
             return factory
-        if self._last_fitted[0] is not factory:
+        if self._last_ranker[0] is not factory:
             context = self.build(0).reset(seed=0)[0]
             context = context[0] if isinstance(self.sample, VectorEnv) else context
-            self._last_fitted[:] = factory, admission.for_lists(factory, spaces, context)
-        return self._last_fitted[1]  # type: ignore[no-any-return]
+            self._last_ranker[:] = factory, admission.for_lists(factory, spaces, context)
+        return self._last_ranker[1]  # type: ignore[no-any-return]
 
     @functools.cached_property
-    def _last_fitted(self) -> list[Any]:
+    def _last_ranker(self) -> list[Any]:
+        """The latest factory, and the same inside a `Ranker`."""
         return [None, None]
 
     def _for_loops(self, agent: Any, env: Env) -> Any:
@@ -269,43 +241,8 @@ def _needs_env(agent: Any) -> bool:
     return isinstance(agent, LoopOwner) or getattr(agent, "sees", "context") != "context"
 
 
-def _add_in_order(tally: Tally, block: Block, arms: Any, rewards: Any) -> None:
-    """Count the rounds of a vector environment's copies as one run."""
-    if isinstance(block, Stacked):
-        block = block.in_order()
-        arms, rewards = (x.swapaxes(0, 1).reshape(-1, *x.shape[2:]) for x in (arms, rewards))
-    tally.add(block, arms, rewards)
-
-
 def _is_bare(env: Env) -> bool:
     """Whether nothing stands between an agent and the problem."""
     while isinstance(env, gym.Wrapper) and type(env) is RegretTracker:
         env = env.env
     return type(env) is BanditEnv
-
-
-def _columns(played: Played) -> Sequence[Any]:
-    block, arms, rewards, probabilities = played
-    return block.contexts[: len(arms)], arms, rewards, probabilities, block.available[: len(arms)]
-
-
-def _log(pieces: list[Sequence[Any]], observation_space: Any, action_space: Any) -> Any:
-    from cbgym.logs.log import Log
-
-    contexts, arms, rewards, probabilities, masks = map(np.concatenate, zip(*pieces, strict=True))
-    n_arms, lists = count_arms(action_space), None
-    if arms.ndim == 2:  # a row for each slot, except those that repeat an arm
-        is_first = np.triu(arms[:, :, None] == arms[:, None], 1).sum(axis=1) == 0
-        lists = np.nonzero(is_first)[0]
-        contexts, masks, rewards = contexts[lists], masks[lists], np.nan_to_num(rewards)
-        arms, rewards, probabilities = (x[is_first] for x in (arms, rewards, probabilities))
-    return Log(
-        contexts,
-        arms,
-        rewards,
-        probabilities,
-        n_arms,
-        available=masks[:, :n_arms] if masks.ndim == 2 else None,
-        lists=lists,
-        observation_space=observation_space,
-    )

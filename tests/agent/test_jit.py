@@ -49,7 +49,7 @@ def test_masks_reach_it_and_metrics_read_its_attributes():
 def test_a_ranker_over_it_plays_the_same_lists_in_a_compiled_loop(env, options, monkeypatch):
     options = options | {"rounds": 300, "seeds": 2, "checkpoints": 7, "n_jobs": 1}
     plain = cbgym.run(env, {"": student_agents.UCB}, **options)
-    monkeypatch.delattr("cbgym.experiments.setting.play_rounds")
+    monkeypatch.delattr("cbgym.experiments.setting.play_envs")
     compiled = cbgym.run(env, {"": cbgym.jit(student_agents.UCB)}, **options)
     np.testing.assert_allclose(compiled.regret[""], plain.regret[""], rtol=1e-12)
     for name, values in plain.metrics.items():

@@ -49,7 +49,7 @@ def test_a_metric_is_that_of_the_hand_written_loop_and_changes_nothing(make):
 
 def test_rounds_between_checkpoints_stay_compiled(monkeypatch):
     monkeypatch.setattr("cbgym.experiments.setting.play_blocks", None)
-    monkeypatch.setattr("cbgym.experiments.setting.play_rounds", None)
+    monkeypatch.setattr("cbgym.experiments.setting.play_envs", None)
     metrics = {"t": lambda agent, env: env.clock}
     results = cbgym.run("FourArmedBernoulli-v0", [UCB], rounds=9000, checkpoints=3, metrics=metrics)
     assert results.metrics["t"]["UCB"].tolist() == [[3000, 6000, 9000]] * 10
