@@ -14,7 +14,7 @@ plugins:
         python:
           paths: [.]
           options:
-            extensions: [scripts/fence_examples.py]
+            extensions: [scripts/reference_extensions.py]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

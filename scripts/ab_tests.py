@@ -26,11 +26,8 @@ def looks(
     for _ in range(visitors // LOOK):
         for size in [10] * (LOOK // 10) if split == "thompson" else [LOOK]:
             if split == "thompson":  # one draw from the posterior serves ten visitors
-                arms = (
-                    rng.beta(1 + clicks, 1 + counts - clicks)
-                    .argmax(axis=1)[:, None]
-                    .repeat(size, 1)
-                )
+                draws = rng.beta(1 + clicks, 1 + counts - clicks)
+                arms = draws.argmax(axis=1)[:, None].repeat(size, 1)
             else:
                 arms = rng.choice(k, (tests, size), p=np.divide(split, sum(split)))
             rewards = 1.0 * (rng.random(arms.shape) < np.take(rates, arms))
@@ -41,9 +38,8 @@ def looks(
                 (sums, rewards),
                 (squares, rewards**2),
             ]:
-                total += np.bincount((rows * k + arms).ravel(), values.ravel(), tests * k).reshape(
-                    tests, k
-                )
+                added = np.bincount((rows * k + arms).ravel(), values.ravel(), tests * k)
+                total += added.reshape(tests, k)
             largest = np.maximum(largest, rewards.max(axis=1, keepdims=True))
         means = sums / np.where(counts > 0, counts, np.nan)
         totals = ArmSums(counts, means, (squares - sums * means).clip(min=0))
@@ -52,7 +48,7 @@ def looks(
 
 
 def median_visitors(rates: Sequence[float], tests: int) -> float:
-    """Until the last arm is called better than the first, with an even split."""
+    """The median number of visitors until the last arm beats the first, with an even split."""
     is_done = np.zeros(tests, bool)
     for look, verdicts in enumerate(looks(rates, [1] * len(rates), tests, VISITORS, False), 1):
         is_done |= verdicts[:, -1] > 0

@@ -25,10 +25,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["cbgym", "vw"])
     arguments = parser.parse_args()
 
-    simulator, looks = (
-        runpy.run_path(arguments.simulator),
-        [1 / (j + 1) for j in range(arguments.slots)],
-    )
+    simulator = runpy.run_path(arguments.simulator)
+    looks = [1 / (j + 1) for j in range(arguments.slots)]
     length = {"rounds": arguments.rounds} if arguments.rounds else {}
     rival = Vowpal if arguments.slots == 1 else VowpalSlots
     for seed in arguments.seeds:

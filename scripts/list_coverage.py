@@ -46,7 +46,7 @@ def simulate(clicks: str, logger: np.ndarray, n: int, seed: int) -> cbgym.Log:
 
 
 def true_value(clicks: str, policy: np.ndarray) -> float:
-    """By summing over every list, for each kind of user."""
+    """A policy's expected clicks, summed over every list for each kind of user."""
     users, lists = np.arange(2)[:, None], np.array(list(permutations(range(N_ARMS), N_SLOTS)))
     if policy.dtype.kind == "i":
         return float(click_rates(clicks, ATTRACTION[users, policy]).sum() / 2)
@@ -62,7 +62,7 @@ class Case(NamedTuple):
     n: int = 3000
 
     def coverage(self, logs: int) -> list[float]:
-        """For DR, IPS and the gain over the logger; then DR's mean width."""
+        """The coverage of DR, of IPS and of the gain over the logger; then DR's mean width."""
         truth, results = true_value(self.clicks, self.policy), []
         gain = truth - true_value(self.clicks, self.logger)
         for seed in range(logs):

@@ -25,10 +25,8 @@ AGENTS = ["uniform", "epsilon-greedy:epsilon=0.5", "epsilon-greedy", "linucb"]
 def measure() -> pd.DataFrame:
     """A row for each log, agent and estimator."""
     training, *logs = cbgym.run(ENV, [LOGGER], rounds=ROUNDS, seeds=LOGS + 1, log=True).logs[LOGGER]
-    spaces, digits = (
-        (training.observation_space, training.action_space),
-        gym.make(ENV).unwrapped.problem,
-    )
+    spaces = (training.observation_space, training.action_space)
+    digits = gym.make(ENV).unwrapped.problem
     rng, rows = np.random.default_rng(0), []
     models = [predict_rewards(g.contexts, g.actions, g.rewards, g.n_arms, rng) for g in logs]
     images, labels = digits.contexts(np.arange(len(digits.labels))), digits.labels
@@ -72,10 +70,8 @@ if __name__ == "__main__":
     print("| Estimator | Mean error | Root mean square error | Interval covers | Rounds |")
     print("|---|--:|--:|--:|--:|")
     for estimator, rows in table.groupby("estimator", sort=False):
-        errors, covers = (
-            rows["value"] - rows["real"],
-            rows["real"].between(rows["low"], rows["high"]),
-        )
+        errors = rows["value"] - rows["real"]
+        covers = rows["real"].between(rows["low"], rows["high"])
         print(
             f"| `{estimator}` | {errors.mean():+.4f} | {(errors**2).mean() ** 0.5:.4f} "
             f"| {covers.sum()} of {len(rows)} | {rows['rounds'].mean():,.0f} |"

@@ -153,10 +153,8 @@ def stopping_times(figure: Figure, seeds: int = 2000) -> Iterator[Claim]:
         for agent, rounds in found.rounds.items():
             ax.hist(rounds, np.linspace(0, 3 * expected["uniform"], 40), alpha=0.6, label=agent)
             gap = rounds.mean() / expected[agent] - 1
-            within, measured = (
-                f"{expected[agent]:,}, within 10%",
-                f"{interval(rounds)} ({gap:+.1%})",
-            )
+            within = f"{expected[agent]:,}, within 10%"
+            measured = f"{interval(rounds)} ({gap:+.1%})"
             yield Claim(f"`{agent}` on {means}", within, measured, abs(gap) <= 0.1)
         ax.set(title=f"means {means}", xlabel="rounds until it stops", ylabel="runs")
         ax.legend(frameon=False)
@@ -205,10 +203,8 @@ def switches(figure: Figure, seeds: int = 50, rounds: int = 20_000) -> Iterator[
 
 def worst_case(figure: Figure, seeds: int = 3, rounds: int = 1_000_000) -> Iterator[Claim]:
     """Lattimore and Szepesvári (2020), Theorem 22.1: the worst regret over the lengths of θ"""
-    horizons, theta = (
-        np.array([rounds // 100, rounds // 10, rounds]),
-        problem_of("LinearBandit-v0").theta,
-    )
+    horizons = np.array([rounds // 100, rounds // 10, rounds])
+    theta = problem_of("LinearBandit-v0").theta
     ax, regrets = figure.subplots(), []
     for length in 2.0 ** np.arange(-4, 2):
         options: dict[str, Any] = {"checkpoints": horizons, "env_kwargs": {"theta": length * theta}}

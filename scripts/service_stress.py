@@ -29,7 +29,7 @@ import cbgym
 from cbgym.logs.database.snapshots import snapshot
 
 CLIENTS = 8
-OPTIONS = "--reward-wait", "0.5", "--checkpoint-every", "500"  # so that kills meet both at work
+OPTIONS = "--reward-wait", "0.5", "--checkpoint-every", "500"  # so that kills interrupt both
 ARMS = {f"arm {n}": {"size": n % 3} for n in range(12)}
 SEGMENTS = "abc"
 
@@ -82,9 +82,8 @@ class Load:
             id = answer["eventId"]
             for slot, (arm, probability) in shown.items():
                 self.decisions[id, slot] = arm, probability
-                for value in (1, 0.5)[
-                    : rng.choice([1, 1, 2]) * (rng.random() < mean_reward(segment, arm))
-                ]:
+                n_reports = rng.choice([1, 1, 2]) * (rng.random() < mean_reward(segment, arm))
+                for value in (1, 0.5)[:n_reports]:
                     body = (
                         {"reward": [{"slotId": slot, "value": value}]} if slot else {"value": value}
                     )

@@ -32,10 +32,8 @@ def visits(seed: int) -> pa.Table:
     rng, names = np.random.default_rng(seed), pa.array(items().index)
     steps = rng.integers(1, ITEMS // OFFERED, (PART, OFFERED))
     menus = (rng.integers(ITEMS, size=(PART, 1)) + steps.cumsum(axis=1)) % ITEMS
-    segment, shown = (
-        rng.integers(6, size=PART),
-        menus[range(PART), rng.integers(OFFERED, size=PART)],
-    )
+    segment = rng.integers(6, size=PART)
+    shown = menus[range(PART), rng.integers(OFFERED, size=PART)]
     columns = {
         "segment": np.char.add("s", segment.astype(str)),
         "city": np.char.add("t", (rng.zipf(1.3, PART) % 3000).astype(str)),

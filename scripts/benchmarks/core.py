@@ -15,6 +15,12 @@ from . import jax_rivals, rivals
 from .timing import Job, Row, race
 
 
+def played(env: str, agent: Any, rounds: int, seeds: int, **options: Any) -> Job:
+    """`cbgym.run` on one core, with any of its options."""
+    run = partial(cbgym.run, env, [agent], rounds=rounds, seeds=seeds, n_jobs=1, **options)
+    return Job(run, rounds * seeds)
+
+
 def runs(env: str, agent: Any, rounds: int, seeds: int, **env_kwargs: Any) -> Job:
     """`cbgym.run` on one core, returning the mean regret."""
 
@@ -75,8 +81,7 @@ def interface_rows() -> Iterator[Row]:
     )
     yield race("`gym.make`, `reset`+`step`", ours, "empty environment", empty, 1 / 3)
 
-    same_step = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
-    empty = rivals.vector_rounds(gym.make_vec("Empty-v0", 256, "sync", same_step), 100)
+    empty = rivals.empty_vector_rounds(256, 100)
     ours = rivals.vector_rounds(gym.make_vec("LinearContextual-v0", 256), 10_000)
     yield race("`gym.make_vec`, 256 copies", ours, "`SyncVectorEnv`, empty", empty, 20)
 

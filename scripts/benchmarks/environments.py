@@ -27,7 +27,7 @@ def ids() -> list[str]:
 
 
 def from_the_start(loop: Callable[[Any, int], Job], env: Any, steps: int) -> Job:
-    """Each repeat starts a new run, or the best would be one whose rounds were already drawn."""
+    """Start a new run in each repeat, so that every repeat pays for drawing its rounds."""
     job = loop(env, steps)
     return Job(lambda: (env.reset(seed=0)[1], job.run()), job.count)
 
@@ -40,8 +40,7 @@ def single(id: str) -> Row:
 
 
 def vector(id: str) -> Row:
-    same_step = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
-    empty = rivals.vector_rounds(gym.make_vec("Empty-v0", 256, "sync", same_step), 10)
+    empty = rivals.empty_vector_rounds(256, 10)
     ours = from_the_start(rivals.vector_rounds, gym.make_vec(id, 256), 2500)
     return race(id, ours, "`SyncVectorEnv`, empty", empty, 2, repeats=2)
 

@@ -36,12 +36,12 @@ def coins(agent: Any, n_arms: int, rounds: int, seeds: int) -> Job:
     return runs("BernoulliBandit-v0", agent, rounds, seeds, means=np.linspace(0.1, 0.9, n_arms))
 
 
-def sweep(n_arms: int, rounds: int, seeds: int, agents: tuple[str, ...] = AGENTS) -> Iterator[Row]:
-    jobs = [coins(agent, n_arms, rounds, seeds) for agent in ("thompson", *agents)]
+def sweep(n_arms: int, rounds: int, seeds: int) -> Iterator[Row]:
+    jobs = [coins(agent, n_arms, rounds, seeds) for agent in ("thompson", *AGENTS)]
     theirs, *ours = (
         rounds * seeds / taken for taken in seconds(*jobs, repeats=2, clock=time.process_time)
     )
-    for agent, rate in zip(agents, ours, strict=True):
+    for agent, rate in zip(AGENTS, ours, strict=True):
         job = f"`run`, {agent}, K={n_arms:,}, {seeds:,} × {rounds:,}"
         yield Row(job, "our `thompson`", rate, theirs, "rounds/s", rate / theirs, None)
 

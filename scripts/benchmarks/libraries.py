@@ -1,4 +1,4 @@
-"""Our agents beside the like agents of river, MABWiser, coba and Vowpal Wabbit."""
+"""Our agents beside the matching agents of river, MABWiser, coba and Vowpal Wabbit."""
 
 import functools
 import time
@@ -59,11 +59,8 @@ CONTEXTUAL = {
     "bagging": vowpal("--bag 4"),
     "cover": vowpal("--cover 4"),
 }
-SETTINGS = {
-    "ucb": ":alpha=1",
-    "linucb": ":alpha=1",
-    "linear-thompson": ":scale=1",
-}  # the rivals' fixed formulas
+# These give our agents the fixed formulas that the rivals use.
+SETTINGS = {"ucb": ":alpha=1", "linucb": ":alpha=1", "linear-thompson": ":scale=1"}
 
 
 def draw(env: gym.Env) -> Given:
@@ -74,10 +71,8 @@ def draw(env: gym.Env) -> Given:
 
 
 def ours(name: str, env: gym.Env, given: Given) -> Play:
-    factory, rounds = (
-        find_agent(name),
-        list(zip(given.contexts, given.rewards.tolist(), strict=True)),
-    )
+    factory = find_agent(name)
+    rounds = list(zip(given.contexts, given.rewards.tolist(), strict=True))
 
     def play() -> list[int]:
         agent, played = factory(env.observation_space, env.action_space, seed=0), []

@@ -8,6 +8,7 @@ import numpy as np
 
 import cbgym
 
+from .core import played
 from .timing import Job, Row, race
 
 ENV = "LinearContextual-v0"
@@ -24,13 +25,6 @@ class Batched:
 
     def update(self, contexts: Any, arms: Any, rewards: Any) -> None:
         pass
-
-
-def runs(agent: Any, rounds: int, seeds: int, **options: Any) -> Job:
-    def run() -> None:
-        cbgym.run(ENV, [agent], rounds=rounds, seeds=seeds, n_jobs=1, **options)
-
-    return Job(run, rounds * seeds)
 
 
 def by_hand(rounds: int, n_envs: int) -> Job:
@@ -50,7 +44,8 @@ def rows() -> Iterator[Row]:
     metrics = {"score": lambda agent, env: agent.scores(np.ones(8))[0]}
     for rounds, seeds in ((1_000_000, 1), (10_000, 20)):
         job = f"`run`, linucb, {seeds} × {rounds:,}, a metric at the default checkpoints"
-        measured, plain = (runs("linucb", rounds, seeds, metrics=m) for m in (metrics, {}))
+        measured, plain = (played(ENV, "linucb", rounds, seeds, metrics=m) for m in (metrics, {}))
         yield race(job, measured, "no metric", plain, None, repeats=3)
-    job, ours = "`run`, an idle batched agent, 64 copies", runs(Batched, 256_000, 1, n_envs=64)
+    job = "`run`, an idle batched agent, 64 copies"
+    ours = played(ENV, Batched, 256_000, 1, n_envs=64)
     yield race(job, ours, "the hand-written loop", by_hand(256_000, 64), None, repeats=3)

@@ -65,15 +65,8 @@ def estimates() -> Iterator[Row]:
                 learner.update(context, arm, reward)
 
     replay = Job(lambda: cbgym.evaluate(log, agent, "replay"), ROWS)
-    yield race(
-        "Replay of LinUCB",
-        replay,
-        "a loop over act and update",
-        Job(by_hand, 100_000),
-        2,
-        "rows/s",
-        2,
-    )
+    loop, rival = Job(by_hand, 100_000), "a loop over act and update"
+    yield race("Replay of LinUCB", replay, rival, loop, 2, "rows/s", 2)
 
 
 def comparisons() -> Iterator[Row]:

@@ -14,7 +14,7 @@ from cbgym.base.arrays import Floats
 
 
 class Given(NamedTuple):
-    """Rounds drawn beforehand: contexts (no columns where there are none), and all arms' pay."""
+    """Rounds drawn beforehand: contexts (no columns where there are none), and all rewards."""
 
     contexts: Floats
     means: Floats

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-DELAY = 100
+DELAY = 100  # visits before a reward arrives; `scripts/bandit_regret.py` reads this
 Features = dict[str, Any]
 
 

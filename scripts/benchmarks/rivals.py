@@ -88,3 +88,9 @@ def vector_rounds(envs: gym.vector.VectorEnv[Any, Any, Any], steps: int) -> Job:
 
     envs.reset(seed=0)
     return Job(run, steps * envs.num_envs)
+
+
+def empty_vector_rounds(copies: int, steps: int) -> Job:
+    """Steps of Gymnasium's `SyncVectorEnv`, over environments that compute nothing."""
+    same_step = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+    return vector_rounds(gym.make_vec("Empty-v0", copies, "sync", same_step), steps)

@@ -7,21 +7,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-import cbgym
 from cbgym.agents import LinearThompson
 
 from . import jax_rivals
-from .core import bernoulli_row, linear_row
+from .core import bernoulli_row, linear_row, played
 from .timing import Job, Row, race
 
 LINEAR = "LinearContextual-v0"
-
-
-def played(env: str, agent: str, rounds: int, seeds: int, **options: Any) -> Job:
-    return Job(
-        partial(cbgym.run, env, agent, rounds=rounds, seeds=seeds, n_jobs=1, **options),
-        rounds * seeds,
-    )
 
 
 def option_row(agent: str, option: str, value: Any, target: float) -> Row:

@@ -1,4 +1,4 @@
-"""Ten times the rounds, seeds, arms or features: a search for cliffs."""
+"""Ten times the rounds, seeds, arms or features: does the time ever grow much faster than that?"""
 
 import functools
 import time

@@ -166,11 +166,9 @@ def rows() -> Iterator[Row]:
                 ours, theirs = deciding(new, rounds), by_hand(db, rounds)
                 name = "synced insert + VW's loop"
                 yield wall(f"In-process{label}", ours, name, theirs, 1, repeats=10)
-            job, ours, theirs = (
-                "In-process, 1M stored",
-                deciding(old, steady),
-                deciding(new, steady),
-            )
+            job = "In-process, 1M stored"
+            ours = deciding(old, steady)
+            theirs = deciding(new, steady)
             yield wall(job, ours, rival, theirs, STEADY, repeats=10)
             ours, theirs = deciding(old, steady * 2, True), deciding(new, steady * 2, True)
             yield wall(f"{job}, callers' random ids", ours, rival, theirs, STEADY, repeats=3)

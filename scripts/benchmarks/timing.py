@@ -62,10 +62,9 @@ def race(
 ) -> Row:
     """Time two jobs. If both return a float, such as their regret, the row notes them."""
     answers: dict[int, object] = {}
-    jobs = [
-        Job(lambda i=i, j=j: answers.update({i: j.run()})) for i, j in enumerate((ours, theirs))
-    ]  # type: ignore[misc]
-    mine, other = seconds(*jobs, repeats=repeats, clock=clock)
+    first = Job(lambda: answers.update({0: ours.run()}))
+    second = Job(lambda: answers.update({1: theirs.run()}))
+    mine, other = seconds(first, second, repeats=repeats, clock=clock)
     rates = ours.count / mine, theirs.count / other
     noted = all(isinstance(answer, float) for answer in answers.values())
     note = f"{answers[0]:.4g} vs {answers[1]:.4g}" if noted else ""

@@ -1,4 +1,4 @@
-"""Extensions for the API reference."""
+"""Griffe extensions for the API reference. `mkdocs.yml` loads them."""
 
 import inspect
 import re
