@@ -1,10 +1,8 @@
 """A small form of `scripts/reproduce.py`: the same claims, from fewer seeds and rounds."""
 
-import runpy
-from pathlib import Path
-
 import pytest
 from matplotlib.figure import Figure
+from reproduce import EXPERIMENTS
 
 SIZES = {
     "rare_rewards": {"seeds": 200},
@@ -18,10 +16,9 @@ SIZES = {
     "switches": {"seeds": 4},
     "worst_case": {"seeds": 1, "rounds": 200_000},
 }
-SCRIPT = runpy.run_path(str(Path(__file__).parent.parent / "scripts" / "reproduce.py"))
 
 
-@pytest.mark.parametrize("experiment", SCRIPT["EXPERIMENTS"], ids=lambda each: each.__name__)
+@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda each: each.__name__)
 def test_every_claim_holds(experiment):
     claims = list(experiment(Figure(), **SIZES[experiment.__name__]))
     assert claims

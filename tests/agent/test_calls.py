@@ -15,11 +15,9 @@ from cbgym.compiled import Greedy, Policy, Sampler, state
 
 SPACES = Box(-1, 1, (2,)), Discrete(3)
 RNG = np.random.default_rng(0)
-CONTEXTS, REWARDS, MASKS = (
-    RNG.uniform(-1, 1, (9, 2)),
-    RNG.random(9),
-    RNG.random((9, 3)) < [2, 0.5, 0.5],
-)
+CONTEXTS = RNG.uniform(-1, 1, (9, 2))
+REWARDS = RNG.random(9)
+MASKS = RNG.random((9, 3)) < [2, 0.5, 0.5]
 
 
 @pytest.mark.parametrize("cls", [LinUCB, EXP3])

@@ -29,7 +29,7 @@ def test_rewards_from_0_to_1_keep_the_textbook_scale(rewards, stated):
     assert (scale.origin(), scale.unit(), scale.fraction(0.3)) == (0, 1, 0.3)
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
+@settings(max_examples=15)
 @given(st.sampled_from([0, -7, 100]), st.sampled_from([1e-6, 0.01, 100, 1e9]), st.booleans())
 def test_it_follows_the_rewards_whatever_the_space_states(shift, factor, stale):
     stated = (0, 1) if stale else (-math.inf, math.inf)
@@ -41,15 +41,15 @@ def test_it_follows_the_rewards_whatever_the_space_states(shift, factor, stale):
 
 
 @pytest.mark.parametrize("position", [0, 1, 5, 200])
-@pytest.mark.parametrize("wild", [1e9, -1e4])
-def test_one_wild_reward_is_soon_forgotten(position, wild):
-    scale = measured(np.insert(NORMAL, position, wild), 0.0)
+@pytest.mark.parametrize("outlier", [1e9, -1e4])
+def test_one_outlier_is_soon_forgotten(position, outlier):
+    scale = measured(np.insert(NORMAL, position, outlier), 0.0)
     assert (scale.origin(), scale.noise()) == pytest.approx((0, 1), abs=0.15)
-    assert measured(np.insert(CLICKS, position, wild), 0.0, (0, 1)).unit() == 1
+    assert measured(np.insert(CLICKS, position, outlier), 0.0, (0, 1)).unit() == 1
 
 
 @pytest.mark.parametrize("stated", [(0, 1), (-math.inf, math.inf)])
-def test_a_wild_reward_before_the_first_click_is_clipped(stated):
+def test_an_outlier_before_the_first_click_is_clipped(stated):
     assert measured([0.0] * 100, 0.0, stated).clip(1e4) == 5
     assert measured([0.0] * 100, 0.0, stated).clip(-1e4) == -5
     assert measured([0.0] * 100 + [1e4, 1.0], 0.0, stated).clip(1e4) < 50

@@ -23,7 +23,7 @@ from cbgym.agents.models.design import design
 from cbgym.spaces import ContextSpace
 
 BEST_ARM = [name for name, cls in CATALOGUE.items() if hasattr(cls, "identifies")]
-quick = settings(max_examples=25, derandomize=True, deadline=None)
+quick = settings(max_examples=25)
 
 
 def build(cls, n_arms, ends=(0, 1), **arguments):

@@ -127,7 +127,7 @@ def test_linear_thompson_plays_each_arm_with_its_chance_of_being_best(kind, feat
     assert np.bincount([agent.act(X) for _ in range(n)]) / n == pytest.approx(chances, abs=0.01)
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(st.integers(1, 26), st.integers(2, 20), st.sampled_from([0.0, 1e9]))
 def test_skipping_arms_changes_no_choice(dim, n_arms, offset):
     rng = np.random.default_rng(dim)

@@ -71,17 +71,15 @@ def test_linucbs_default_costs_little_where_alpha_1_was_right():
     assert regret["linucb"][:, -1].mean() < 1.25 * regret["linucb:alpha=1"][:, -1].mean()
 
 
-@pytest.mark.parametrize("wild", [1e4, -1e4])
+@pytest.mark.parametrize("outlier", [1e4, -1e4])
 @pytest.mark.parametrize("name", ["linucb", "linear-thompson", "squarecb", "softmax", "cover"])
-def test_one_wild_reward_does_not_capture_an_agent(name, wild):
-    rng, agent, arms = (
-        np.random.default_rng(0),
-        CATALOGUE[name](Box(-1, 1), Discrete(3), seed=0),
-        [],
-    )
+def test_one_outlier_does_not_capture_an_agent(name, outlier):
+    rng = np.random.default_rng(0)
+    agent = CATALOGUE[name](Box(-1, 1), Discrete(3), seed=0)
+    arms = []
     for t, x in enumerate(rng.uniform(-1, 1, (2500, 1))):
         if t == 500:
-            agent.update(x, 0 if wild > 0 else 2, wild, 0.5)
+            agent.update(x, 0 if outlier > 0 else 2, outlier, 0.5)
         arms.append(agent.act(x))
         agent.update(x, arms[-1], float(rng.random() < [0.1, 0.2, 0.6][arms[-1]]))
     assert np.mean(np.equal(arms[-500:], 2)) > 0.9

@@ -68,10 +68,8 @@ def test_forgetting_pays_when_the_means_switch():
 
 @pytest.mark.parametrize("baseline", [True, False])
 def test_the_gradient_bandit_is_the_books(baseline):
-    agent, rounds = (
-        agents.GradientBandit(*SPACES, learning_rate=0.4, baseline=baseline),
-        history(50),
-    )
+    agent = agents.GradientBandit(*SPACES, learning_rate=0.4, baseline=baseline)
+    rounds = history(50)
     preferences = np.zeros(3)
     for t, (arm, reward) in enumerate(rounds):
         usual = np.mean([r for _, r in rounds[: max(t, 1)]]) if baseline else 0

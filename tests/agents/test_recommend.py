@@ -17,11 +17,8 @@ LEARNERS = [name for name, cls in CATALOGUE.items() if getattr(cls, "sees", None
 def test_every_agent_recommends_the_best_arm_and_not_the_least_known(name, interpret):
     agent = CATALOGUE[name](*NO_CONTEXT, seed=0)
     interpret()
-    for arm, reward in [(0, 0.0), (1, 1.0), (2, 0.0), (2, 1.0)] + [
-        (1, 1.0),
-        (1, 1.0),
-        (1, 0.9),
-    ] * 6:
+    later = [(1, 1.0), (1, 1.0), (1, 0.9)] * 6
+    for arm, reward in [(0, 0.0), (1, 1.0), (2, 0.0), (2, 1.0), *later]:
         agent.update(np.ones(1), arm, reward, 0.05 if arm != 1 else 0.9)
     stream = agent.rng.bit_generator.state
     assert agent.recommend() == 1
@@ -53,11 +50,8 @@ def test_a_contextual_agent_needs_the_context_and_takes_a_batch():
 @pytest.mark.parametrize("agent", [None, "ucb"])
 def test_a_bandit_recommends_by_name(agent):
     bandit = cbgym.Bandit(["tea", "coffee", "milk"], agent, seed=0)
-    for arm, reward in [("tea", 0), ("milk", 0)] + [
-        ("coffee", 1),
-        ("coffee", 1),
-        ("coffee", 0),
-    ] * 30:
+    later = [("coffee", 1), ("coffee", 1), ("coffee", 0)] * 30
+    for arm, reward in [("tea", 0), ("milk", 0), *later]:
         bandit.update({"plan": "pro"}, arm, reward)
     assert bandit.recommend({"plan": "pro"}) == "coffee"
     assert bandit.recommend({"plan": "pro"}, arms=["milk"]) == "milk"

@@ -296,7 +296,7 @@ VALUES = st.recursive(
 ROW = st.dictionaries(st.sampled_from(["a", "b", "user_id"]), VALUES)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(st.lists(st.tuples(ROW, ROW, st.floats(-1e30, 1e30)), min_size=1, max_size=4))
 def test_any_features_and_rewards_give_a_distribution(rounds):
     bandit = Bandit(seed=0)

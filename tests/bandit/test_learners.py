@@ -73,10 +73,8 @@ def test_an_agent_that_has_learned_is_kept_with_its_arms_and_encoder(tmp_path):
     Bandit(agent=agent).save(tmp_path / "bandit.npz")
     for bandit in Bandit(agent=agent), load_agent(tmp_path / "bandit.npz"):
         assert bandit.decide({"income": 4e4, "city": "York"}) == ("coffee", 1.0)
-        assert bandit.score_offer({"city": "leeds"}, Offer.of(["milk", "tea"]))[0].tolist() == [
-            0,
-            1,
-        ]
+        shares, _ = bandit.score_offer({"city": "leeds"}, Offer.of(["milk", "tea"]))
+        assert shares.tolist() == [0, 1]
         assert bandit.missing({"town": "york", "income": 1}) == ["city"]
         with pytest.raises(ValueError, match="does not know the arm 'milk'"):
             bandit.add_arms(["milk"])

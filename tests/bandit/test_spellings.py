@@ -21,9 +21,8 @@ import cbgym
 def test_a_value_means_what_it_did_in_the_file(column, values, tmp_path):
     rng = np.random.default_rng(0)
     kinds, arms = rng.integers(len(values), size=2000), rng.integers(3, size=2000)
-    names = np.array(
-        ["tea", "coffee", "water"]
-    )  # water is second best for all, and best on average
+    names = np.array(["tea", "coffee", "water"])
+    # Water is second best for every user, and best on average.
     chance = np.where(arms == 2, 0.7, np.where(arms == np.minimum(kinds, 1), 0.9, 0.0))
     table = pd.DataFrame({column: np.array(values, object)[kinds], "arm": names[arms]})
     table.assign(reward=1 * (rng.random(2000) < chance)).to_csv(tmp_path / "log.csv", index=False)

@@ -1,8 +1,6 @@
 """The assignments. `check_assignments.py` and `mutate_solutions.py` are the long forms."""
 
 import dataclasses
-import runpy
-from pathlib import Path
 
 import mutate_solutions
 import nbformat
@@ -12,7 +10,7 @@ from cbgym.classroom import Formula, find_assignment, grade
 from cbgym.classroom.assignment import BUILT_IN
 from cbgym.classroom.materials import write_materials
 
-WORK = runpy.run_path(str(Path(__file__).with_name("work.py")))
+WORK = mutate_solutions.WORK
 TYPICAL = ("no bonus", "a wrong sign", "ignores the context", "plays the lowest score")
 TYPICAL += ("act never explores", "a global stream", "underflow", "clips")
 TYPICAL += ("no draws", "act ignores the bonus")

@@ -16,7 +16,7 @@ def chances(shapes, mask=None):
     return agent.probabilities(None, mask)
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(st.lists(st.tuples(SHAPES, SHAPES), min_size=2, max_size=6))
 @example([(1.0, 1.0)] * 40 + [(990.0, 10.0)])
 def test_the_chances_are_the_integrals(shapes):

@@ -120,7 +120,7 @@ def test_clicks_and_regret_follow_the_model(id, arguments, clicks, best):
     assert envs.pulls[0].tolist() == [0, 400, 400]
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
+@settings(max_examples=10)
 @given(st.lists(st.floats(0, 1), min_size=3, max_size=4), st.sampled_from(IDS[:3]))
 def test_no_list_beats_the_best(means, id):
     lists = list(itertools.product(range(len(means)), repeat=3))

@@ -75,7 +75,7 @@ def test_it_stops_when_the_papers_rule_does(id, arguments, divergence, given, th
     assert list(zip(found.rounds["InTurn"], found.arms["InTurn"], strict=True)) == expected
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(
     st.integers(1, 500),
     st.integers(1, 500),

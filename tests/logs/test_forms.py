@@ -94,14 +94,8 @@ def test_one_number_is_every_rounds_propensity(probability):
 def test_the_account_names_what_is_skipped_and_only_real_context(read):
     rows = "".join(f"{'ab'[i % 2]},1,0.5,{i},UK,{100 + i}\n" for i in range(4))
     notes = read(f"March\narm,reward,p,userid,land,age\n{rows},,,,,\nTotal,4,,,,\n", "a.csv").notes
-    assert [note.rpartition(": ")[2] for note in notes[1:]] == [
-        "1",
-        "7",
-        "8",
-        "userid",
-        "land",
-        "age",
-    ]
+    named = [note.rpartition(": ")[2] for note in notes[1:]]
+    assert named == ["1", "7", "8", "userid", "land", "age"]
 
 
 def test_a_number_before_every_label_needs_a_format_where_it_could_be_a_list(read):

@@ -81,7 +81,7 @@ def test_vowpal_wabbit_learns_the_best_list_from_our_file(tmp_path, suffix, opti
     assert [slot[0][0] for slot in answer] == [3, 1]
 
 
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=8)
 @given(
     st.lists(st.permutations("abcd").flatmap(lambda p: st.sampled_from([p[:1], p[:3]])), max_size=4)
 )

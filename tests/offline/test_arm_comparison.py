@@ -23,7 +23,7 @@ def export(rates, n, seed=0):
     )
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(st.floats(0, 1e12), st.floats(1e-6, 0.5))
 def test_the_margin_is_where_the_wealth_meets_the_threshold(variance, risk):
     bets, stakes = sequences._BETS, sequences._STAKES

@@ -50,12 +50,8 @@ def test_every_estimator_and_interval_finds_the_value_and_the_gain(estimator, in
         estimate = evaluate(
             log, best, estimator, baseline=baseline, interval=interval, confidence=0.99
         )
-        assert (
-            estimate.low
-            < min(expected, estimate.value)
-            <= max(expected, estimate.value)
-            < estimate.high
-        )
+        assert estimate.low < expected < estimate.high
+        assert estimate.low < estimate.value < estimate.high
         assert estimate.high - estimate.low < (0.6 if interval == "sequence" else 0.2)
         assert estimate.warnings == ()
 

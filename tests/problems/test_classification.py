@@ -146,11 +146,8 @@ def test_awkward_tables(data):
     assert problem_of(folder / "total.csv", label="plan").arm_names == ["free", "pro"]
     assert "segment=new" in problem_of(folder / "indexed.parquet", label="arm").feature_names
     plain = problem_of(folder / "headerless.data", header=False, label=1)
-    assert (len(plain.labels), plain.arm_names, plain.notes[-1]) == (
-        60,
-        ["e", "p"],
-        "context: 2, 3, 4",
-    )
+    assert (len(plain.labels), plain.arm_names) == (60, ["e", "p"])
+    assert plain.notes[-1] == "context: 2, 3, 4"
     sparse = problem_of(folder / "sparse.libsvm")
     assert (len(sparse.labels), sparse.n_arms) == (60, 3)
     for name, label, cause in [

@@ -2,7 +2,6 @@ import contextlib
 import http.server
 import io
 import json
-import shutil
 import socket
 import subprocess
 import sys
@@ -307,8 +306,7 @@ class Blank(http.server.BaseHTTPRequestHandler):
 
 
 @ONE_STORE
-def test_in_a_browser_the_api_page_works_and_another_page_cannot_post(client, service):
-    from playwright.sync_api import sync_playwright
+def test_in_a_browser_the_api_page_works_and_another_page_cannot_post(client, service, browser):
 
     address, asked = f"http://127.0.0.1:{client.port}", []
     post = (
@@ -324,9 +322,7 @@ def test_in_a_browser_the_api_page_works_and_another_page_cannot_post(client, se
         other = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Blank))
         threading.Thread(target=other.serve_forever).start()
         stack.callback(other.shutdown)
-        chromium = stack.enter_context(sync_playwright()).chromium
-        browser = stack.enter_context(chromium.launch(executable_path=shutil.which("chromium")))
-        page = browser.new_page()
+        page = stack.enter_context(browser.new_page())
         page.set_default_timeout(120_000)
         page.route("**/*", local_only)
         page.goto(f"{address}/docs")

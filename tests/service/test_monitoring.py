@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -35,10 +33,8 @@ def lift_in(log):
 def test_the_dashboards_numbers_and_the_metrics_equal_the_logs(busy, path):
     log = cbgym.read_log(path)
     with in_thread(busy) as client:
-        assert [client.rank({"actions": actions}).status for actions in ([{"id": "a"}], [])] == [
-            201,
-            400,
-        ]
+        assert client.rank({"actions": [{"id": "a"}]}).status == 201
+        assert client.rank({"actions": []}).status == 400
         data = client.send("GET", "/dashboard/data").body
         text = client.send("GET", "/metrics").body.decode()
     assert (data["rounds"], data["missing"]) == (len(log), (log.rewards == 0).sum())
@@ -85,18 +81,17 @@ def test_the_lifts_interval_covers_the_truth_at_every_look(step, n_arms, rate):
 
 
 @pytest.mark.parametrize("store", ["sqlite"])
-def test_in_a_browser_the_dashboard_shows_the_log_and_keeps_names_as_text(busy, path):
-    from playwright.sync_api import expect, sync_playwright
+def test_in_a_browser_the_dashboard_shows_the_log_and_keeps_names_as_text(busy, path, browser):
+    from playwright.sync_api import expect
 
     log, asked, errors = cbgym.read_log(path), [], []
-    with in_thread(busy, "k") as client, sync_playwright() as playwright:
+    with in_thread(busy, "k") as client, browser.new_page() as page:
         address = f"http://127.0.0.1:{client.port}"
 
         def local_only(route):
             asked.append(route.request.url)
             route.continue_() if asked[-1].startswith(address) else route.abort()
 
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(120_000)
         page.route("**/*", local_only)
         page.on("pageerror", errors.append)

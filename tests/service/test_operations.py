@@ -205,12 +205,7 @@ def test_old_decisions_are_pruned_so_the_database_levels_off(start, clock, settl
     assert cbgym.read_log(path).rewards.tolist() == [5] * 10 + [6] * 10
     service.close()
     status = start().status()
-    assert [status[name] for name in ("decisions", "pruned", "updates", "keep_days")] == [
-        20,
-        50,
-        70,
-        2,
-    ]
+    assert {"decisions": 20, "pruned": 50, "updates": 70, "keep_days": 2}.items() <= status.items()
 
 
 def test_a_database_moves_to_postgres_and_back(postgres_server, tmp_path, clock, teach, beliefs):
@@ -248,20 +243,16 @@ def test_a_database_of_format_1_opens_whole(name, store, path, clock, tmp_path):
     assert old.read_bytes() == before
     if store == "postgres":
         backup(old, path)
-    location, arms = (
-        path if store == "postgres" else old,
-        {"tea": {"price": 2, "hot": True}, "juice": {"price": 3}},
-    )
+    location = path if store == "postgres" else old
+    arms = {"tea": {"price": 2, "hot": True}, "juice": {"price": 3}}
     with cbgym.DecisionService(location, clock=clock) as service:
         assert expected["status"].items() <= service.status().items()
         export(location, tmp_path / "new.dsjson")
         assert (tmp_path / "new.dsjson").read_text() == (tmp_path / "old.dsjson").read_text()
         for visit, each in enumerate(expected["decisions"]):
             context = {"plan": ["pro", "free"][visit % 2], "age": visit / 60}
-            assert service.decide(context, arms, id=each["id"])[1:] == (
-                each["arm"],
-                each["probability"],
-            )
+            again = service.decide(context, arms, id=each["id"])
+            assert (again.arm, again.probability) == (each["arm"], each["probability"])
         # The model has not changed since the last decision, which 0.1.0 made.
         _, arm, probability = service.decide({"plan": "pro", "age": 0.5}, arms)
         assert probability == pytest.approx(shares[list(arms).index(arm)], rel=1e-5)

@@ -1,7 +1,6 @@
 import contextlib
 import os
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -21,14 +20,7 @@ def store():
     return "postgres"
 
 
-def soon(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def test_two_servers_act_as_one(start, clock, beliefs, teach):
+def test_two_servers_act_as_one(start, clock, beliefs, wait_for):
     first, second = start(), start(seed=1)
     assert (first.status()["learner"], second.status()["learner"]) == (True, False)
     second.add_arms(ARMS)
@@ -36,17 +28,17 @@ def test_two_servers_act_as_one(start, clock, beliefs, teach):
         deciding, rewarding = (first, second) if n % 2 else (second, first)
         assert rewarding.reward(deciding.decide({"plan": "pro"}).id, n % 2) == "accepted"
     clock.now += 600
-    soon(lambda: second.status()["updates"] == first.status()["updates"] == 10)
+    wait_for(lambda: second.status()["updates"] == first.status()["updates"] == 10)
     assert beliefs(first.agent()) == beliefs(second.agent()) != beliefs(cbgym.Bandit())
 
     assert second.freeze() == 2
-    soon(lambda: first.status()["frozen"])
+    wait_for(lambda: first.status()["frozen"])
     assert first.freeze(False) == 3
     first.close()
-    soon(lambda: second.status()["learner"] and second.status()["version"] == 3)
+    wait_for(lambda: second.status()["learner"] and second.status()["version"] == 3)
     second.decide({})
     clock.now += 600
-    soon(lambda: second.status()["updates"] == 1)
+    wait_for(lambda: second.status()["updates"] == 1)
 
 
 def test_one_event_sent_to_two_servers_at_once_is_one_decision(start):
@@ -65,7 +57,7 @@ def test_one_event_sent_to_two_servers_at_once_is_one_decision(start):
 
 
 def test_while_the_database_is_away_calls_get_503_and_waits_stop(
-    service, client, clock, postgres_server
+    service, client, clock, postgres_server, wait_for
 ):
     id = service.decide({}, ARMS).id
     postgres_server.stop()
@@ -79,10 +71,10 @@ def test_while_the_database_is_away_calls_get_503_and_waits_stop(
     assert client.reward(id, 1).headers["Cbgym-Outcome"] == "accepted"
     assert client.send("GET", "/health").status == 200
     clock.now += 600
-    soon(lambda: service.status()["updates"] == 1)
+    wait_for(lambda: service.status()["updates"] == 1)
 
 
-def test_workers_share_a_port_and_one_that_dies_is_replaced(path, tmp_path, postgres_server):
+def test_workers_share_a_port_and_one_that_dies_is_replaced(path, tmp_path, wait_for):
     done = CliRunner().invoke(app, ["serve", str(tmp_path / "a.db"), "--workers", "2"])
     assert "need PostgreSQL" in str(done.exception)
 
@@ -94,7 +86,7 @@ def test_workers_share_a_port_and_one_that_dies_is_replaced(path, tmp_path, post
         parent = psutil.Process(server.pid)
         dead, living = workers()
         os.kill(dead.pid, signal.SIGKILL)
-        soon(lambda: not dead.is_running() and len(workers()) == 2)
+        wait_for(lambda: not dead.is_running() and len(workers()) == 2)
         assert client.rank({"actions": [{"id": "tea"}]}).status == 201
         server.terminate()
         assert (server.wait(120), living.is_running()) == (0, False)

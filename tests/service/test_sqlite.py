@@ -191,9 +191,8 @@ def test_a_network_path_is_given_to_sqlite_with_no_host(service, path):
         address(PureWindowsPath(r"C:\my logs\a.db"), "mode=ro")
         == "file:///C:/my%20logs/a.db?mode=ro"
     )
-    share = PureWindowsPath(
-        f"/{path}"
-    )  # two slashes start a network path, which here names the same file
+    # Two slashes start a network path, which here names the same file.
+    share = PureWindowsPath(f"/{path}")
     assert share.drive.startswith("\\\\")
     with contextlib.closing(sqlite3.connect(address(share, "mode=ro"), uri=True)) as db:
         assert db.execute("SELECT count(*) FROM versions").fetchone() == (1,)

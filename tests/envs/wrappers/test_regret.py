@@ -60,16 +60,8 @@ def test_run_agrees_with_the_tracker(arms, regret, realised):
 
     env = cbgym.RegretTracker(BanditEnv(Cycle), POLICIES)
     play(env, arms)
-    name = {"best-arm": "regret", "fixed-arm": "fixed_arm_regret", "policy": "policy_regret"}[
-        regret
-    ]
-    name = (
-        f"realised_{name}"
-        if realised
-        else name.replace("regret", "cumulative_regret")
-        if regret == "best-arm"
-        else name
-    )
+    name = "regret" if regret == "best-arm" else f"{regret.replace('-', '_')}_regret"
+    name = f"realised_{name}" if realised else {"regret": "cumulative_regret"}.get(name, name)
     options = {"regret": regret, "realised": realised, "policies": POLICIES}
     results = cbgym.run(lambda: BanditEnv(Cycle), [Scripted], rounds=len(arms), seeds=1, **options)
     assert results.regret["Scripted"][0, -1] == pytest.approx(getattr(env, name))

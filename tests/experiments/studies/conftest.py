@@ -1,5 +1,4 @@
 import sys
-import time
 
 import pytest
 
@@ -60,17 +59,6 @@ def started(home):
     return lambda: [
         tuple(map(int, line.split())) for line in (home / "diary").read_text().splitlines()
     ]
-
-
-@pytest.fixture
-def wait_for():
-    def wait(condition):
-        deadline = time.monotonic() + 200
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-
-    return wait
 
 
 @pytest.fixture

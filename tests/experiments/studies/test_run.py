@@ -2,7 +2,6 @@ import functools
 import itertools
 import json
 import os
-import runpy
 import signal
 import subprocess
 import sys
@@ -14,11 +13,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib.externals import loky
+from study_stress import stress
 
 import cbgym
 from cbgym.cli import main
 
-ROOT = Path(__file__).parents[3]
 run_study = functools.partial(cbgym.run_study, out="out", n_jobs=1, report=False)
 
 
@@ -255,7 +254,7 @@ def test_a_study_resumes_whichever_change_to_its_folder_was_the_last(study, monk
 
 
 def test_a_study_killed_at_random_moments_ends_with_the_same_numbers(home):
-    assert runpy.run_path(str(ROOT / "scripts/study_stress.py"))["stress"](home, 2, seed=1) >= 1
+    assert stress(home, 2, seed=1) >= 1
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])

@@ -1,14 +1,10 @@
-import runpy
-from pathlib import Path
-
 import pytest
-
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "offline_coverage.py"))
+from offline_coverage import SCENARIOS, measure
 
 
 @pytest.mark.parametrize("title", ["Uniform logger", "ε = 0.05, target disagrees", "1% clicks"])
 def test_the_default_interval_covers(title):
     """A small form of the script: true coverage of 95% falls below 89 of 100 one time in 200."""
-    found = SCRIPT["measure"](SCRIPT["SCENARIOS"][title], logs=100)
+    found = measure(SCENARIOS[title], logs=100)
     assert min(found["default"], found["IPS"], found["gain"]) >= 0.89
     assert title != "Uniform logger" or found["width"] <= 1.3
