@@ -6,7 +6,7 @@ import numpy as np
 
 from cbgym.base.arrays import Floats
 from cbgym.engine.state import Derived, state
-from cbgym.engine.vectors import vector_length, vectors
+from cbgym.engine.vectors import vectors
 from cbgym.spaces import kind_of
 
 from .features import end_to_end
@@ -67,7 +67,7 @@ def embedded_fields(
     n_arms: int, n_parts: int, context_dim: int, n_features: int, ridge: float
 ) -> dict[str, Any]:
     """The fields of a new `Embedded`, whose regression has an intercept too."""
-    size = vector_length(n_features)
+    size = len(vectors(n_features))
     if n_parts == 1:
         linear = ridge_model(n_arms, size, ridge)
     else:

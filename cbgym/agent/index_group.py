@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from cbgym.agent.arm_statistics import Totals
 from cbgym.agent.index_policy import Indexes, IndexPolicy, add_reward
-from cbgym.agent.payer import Payer
+from cbgym.agent.reward_source import RewardSource
 from cbgym.agent.rewards import AnyRewards, Rewards
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.columns import best_in_columns
@@ -51,27 +51,27 @@ class IndexGroup:
             formula = rescaled(self.formula, self.scaled, units[at])
             index = self.flat_indexes[at] = Indexes(model, formula, 0.0).index(at, t)
             finite &= (index < math.inf) | (model.counts[at] == 0)
-        draws, sources = self.draws[table], member(self.generators, table)
+        draws, rngs = self.draws[table], member(self.generators, table)
         best_in_columns(self.indexes, draws, self.arms, self.ties)
         for column in range(unsigned(len(draws))):
             if self.ties[column] > 1:
-                draws[column] = sources.random(column)
+                draws[column] = rngs.random(column)
         return finite
 
-    def play(self, table: int, payer: Payer) -> bool:
-        """Pay and teach a table's copies, each a row of `payer`. False for a refused reward."""
+    def play(self, table: int, source: RewardSource) -> bool:
+        """Pay and teach a table's copies, each a row of `source`. False for a refused reward."""
         model, first, accepted = member(self.models, table), table * COLUMNS, True
-        size = min(COLUMNS, len(payer.arms) - first)
+        size = min(COLUMNS, len(source.arms) - first)
         for column in range(size):
             arm = int(self.arms[column])
-            reward, is_accepted = payer.pay(unsigned(first + column), arm)
+            reward, is_accepted = source.pay(unsigned(first + column), arm)
             accepted &= is_accepted
             if not self.needs_rewards:
                 model.add(unsigned(arm * COLUMNS + column), reward)
         for column in range(size if self.needs_rewards else 0):
             copy, arm = unsigned(first + column), int(self.arms[column])
             rewards, at = member(self.rewards, copy), unsigned(arm * COLUMNS + column)
-            if add_reward(model, at, rewards, arm, payer.rewards[copy]):
+            if add_reward(model, at, rewards, arm, source.rewards[copy]):
                 for each in range(column, self.units.shape[1], COLUMNS):
                     self.units[table, each] = rewards.unit()
         return accepted
@@ -92,8 +92,8 @@ def index_group(policy: IndexPolicy, seeds: Words, binary: bool) -> IndexGroup:
     """A copy of the policy for each row of seed words. With `binary`, each reward is 0 or 1."""
     n_tables, indexes = -(-len(seeds) // COLUMNS), vectors(len(policy.model.counts), COLUMNS)
     models = stacked(each_array(policy.model, lambda array: array.repeat(COLUMNS)), n_tables)
-    sources = generators(np.resize(seeds, (n_tables * COLUMNS, seeds.shape[1])))
-    draws = sources.random(slice(None)).reshape(n_tables, COLUMNS)
+    rngs = generators(np.resize(seeds, (n_tables * COLUMNS, seeds.shape[1])))
+    draws = rngs.random(slice(None)).reshape(n_tables, COLUMNS)
     return IndexGroup(
         models=models,
         units=np.full(models.counts.shape, policy.rewards.unit()),
@@ -102,7 +102,7 @@ def index_group(policy: IndexPolicy, seeds: Words, binary: bool) -> IndexGroup:
         formula=policy.formula,
         scaled=policy.scaled,
         updates=np.zeros(1, np.int64),
-        generators=Generators(np.stack(np.hsplit(sources.words, n_tables))),
+        generators=Generators(np.stack(np.hsplit(rngs.words, n_tables))),
         draws=draws,
         indexes=indexes,
         flat_indexes=indexes.ravel(),
@@ -134,8 +134,10 @@ def play_block(
     """Play a block whose tables are indexed by round, then by copy. False if that failed."""
     for table in range(len(group.units)):
         for i in range(len(arms)):
-            payer = Payer(means[i], scale[i], noise[i], binary, low, high, arms[i], rewards[i])
-            if not (group.choose(table, group.updates[0] + i) and group.play(table, payer)):
+            source = RewardSource(
+                means[i], scale[i], noise[i], binary, low, high, arms[i], rewards[i]
+            )
+            if not (group.choose(table, group.updates[0] + i) and group.play(table, source)):
                 return False
     group.updates[0] += len(arms)
     return True

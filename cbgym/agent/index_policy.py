@@ -6,8 +6,8 @@ from typing import Any
 from numpy.random import Generator
 
 from cbgym.agent.arm_statistics import Totals
-from cbgym.agent.payer import Payer
 from cbgym.agent.policy import Policy
+from cbgym.agent.reward_source import RewardSource
 from cbgym.agent.rewards import AnyRewards, Rewards
 from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.engine.argmax import best_arm, share_best
@@ -41,7 +41,7 @@ class Indexes:
 @compiled
 def add_reward(model: Totals, at: int, rewards: Rewards, arm: int, reward: float) -> bool:
     """Add an arm's reward to the model's entry `at`, and say whether the unit may have changed."""
-    mean = model.mean(at) if model.counts[at] else rewards.scale.mean()
+    mean = model.mean_or(at, rewards.scale.mean())
     taken, unit_changed = rewards.take(unsigned(arm), reward, mean)
     model.add(at, taken)
     return unit_changed
@@ -111,7 +111,7 @@ class MeanIndexPolicy(IndexPolicy):
     sums: Scratch  # the leader's, before each round of a chunk and after the last
     coming: Scratch  # and its index
 
-    def streak(self, x: Floats, arm: int, rng: Generator, payer: Payer, rows: range) -> int:
+    def streak(self, x: Floats, arm: int, rng: Generator, source: RewardSource, rows: range) -> int:
         """Play a chunk as if the leader stays ahead, and keep the rounds until it does not.
 
         The index is taken at the first round's t. That is no higher, and ln t leaves the loop.
@@ -128,7 +128,7 @@ class MeanIndexPolicy(IndexPolicy):
             size = min(4 * size, CHUNK)
             kept, sums[0] = min(size, most - played), total
             for i in range(kept):
-                reward, accepted = payer.pay(unsigned(rows.start) + unsigned(played + i), arm)
+                reward, accepted = source.pay(unsigned(rows.start) + unsigned(played + i), arm)
                 if not (accepted and low <= reward <= high):
                     kept = i
                     break

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from cbgym.agent.click_source import ClickSource
 from cbgym.agent.index_policy import MeanIndexPolicy
-from cbgym.agent.list_payer import ListPayer
 from cbgym.agent.slots import ScoreSlots
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.lazy_top import LazyTop, lazy_top, take_top
@@ -56,7 +56,7 @@ class LazyIndexSlots(IndexSlots):
 class MeanIndexSlots(LazyIndexSlots):
     """For an index of the plain mean, where every slot that the user reaches is seen."""
 
-    def streak(self, payer: ListPayer, start: int, stop: int) -> int:
+    def streak(self, source: ClickSource, start: int, stop: int) -> int:
         """Show the last list again while its indexes stay in order, and above the bar."""
         policy: Any = self.session.policy
         top, counts, sums = self.top, policy.model.counts, policy.model.sums
@@ -74,7 +74,7 @@ class MeanIndexSlots(LazyIndexSlots):
             row, reached = start + unsigned(played), True
             for slot in range(n_slots):
                 arm = unsigned(leaders[slot])
-                clicked, goes_on = payer.pay_slot(row, slot, arm, reached)
+                clicked, goes_on = source.pay_slot(row, slot, arm, reached)
                 counts[arm] += reached
                 sums[arm] += clicked
                 policy.rewards.pass_over(arm, reached)

@@ -8,7 +8,7 @@ import math
 
 from numpy.random import Generator
 
-from cbgym.agent.payer import Payer
+from cbgym.agent.reward_source import RewardSource
 from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.argmax import best_arm as best_arm
 from cbgym.engine.argmax import count_available as count_available
@@ -74,13 +74,13 @@ class Policy:
         """
         return False
 
-    def streak(self, x: Floats, arm: int, rng: Generator, payer: Payer, rows: range) -> int:
+    def streak(self, x: Floats, arm: int, rng: Generator, source: RewardSource, rows: range) -> int:
         """Play and learn from these rows for as long as the arm `repeats`; say how many."""
         played = 0
         for row in rows:
             if not self.repeats(arm):
                 break
-            reward, accepted = payer.pay(row, arm)
+            reward, accepted = source.pay(row, arm)
             if not accepted:
                 break
             self.learn(x, arm, reward, 1.0, rng)

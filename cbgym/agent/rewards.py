@@ -19,7 +19,7 @@ _MIN_COVER = 1 / 20
 
 @state
 class AnyRewards:
-    """Rewards of any size. Only a wild one is changed.
+    """Rewards of any size. Only an outlier is changed.
 
     Measuring takes longer than a round of UCB. So once an arm has had 64 rewards, a falling share
     of its usual ones is measured: about 1,000 of the first 100,000.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cbgym.agent.list_payer import ListPayer
+from cbgym.agent.click_source import ClickSource
 from cbgym.agent.policy import check_scores
 from cbgym.agent.session import Session
 from cbgym.base.arrays import Floats, Ints
@@ -45,7 +45,7 @@ class Slots:
             if self.counts_as_seen(arms[slot], slot, rewards[slot]):
                 self.session.learn(arms[slot], rewards[slot], probabilities[slot])
 
-    def streak(self, payer: ListPayer, start: int, stop: int) -> int:
+    def streak(self, source: ClickSource, start: int, stop: int) -> int:
         """Play these rows while the last list is sure to repeat, and return how many were played.
 
         This is only a shortcut, so a subclass need not write it.

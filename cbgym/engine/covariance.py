@@ -49,16 +49,16 @@ class Covariance:
         )
         return variance
 
-    def absorb(self, which: int, weight: float) -> None:
+    def update(self, which: int, weight: float) -> None:
         """Add weight·x·xᵀ to P⁻¹, for the x last given to `variance` for this matrix.
 
         Leaves the old P·x in `gain`: the direction in which a least-squares estimate moves.
         """
         f, diagonal = self.projections[which], self.diagonals[which]
-        _absorb(self.factors[which], diagonal, f, weight, self.steps, self.gain, self.dim)
+        _bierman_update(self.factors[which], diagonal, f, weight, self.steps, self.gain, self.dim)
 
-    def dominate(self, which: int, c: Floats, v: Floats) -> None:
-        """Fill c and v so that xᵀPx ≤ Σ c·x² + (v·x)² for every x, now and after any `absorb`.
+    def fit_bound(self, which: int, c: Floats, v: Floats) -> None:
+        """Fill c and v so that xᵀPx ≤ Σ c·x² + (v·x)² for every x, now and after any `update`.
 
         v·vᵀ is the last term of U·D·Uᵀ. It is the intercept's, which is far from diagonal, since
         an arm is played in only some contexts. For the other terms, c is Gershgorin's bound after
@@ -66,7 +66,7 @@ class Covariance:
         """
         factor, diagonal, end = self.factors[which], self.diagonals[which], self.dim - 1
         fill(c, 0.0)
-        _dominate(factor, diagonal, end, self.gain, c)
+        _gershgorin(factor, diagonal, end, self.gain, c)
         for i in range(self.dim):
             v[i] = math.sqrt(diagonal[end]) * factor[end, i]
             c[i] += 1e-12 * v[i] * v[i]  # covers the rounding of v·x
@@ -112,7 +112,7 @@ def _project(factor: Floats, diagonal: Floats, x: Floats, out: Floats) -> float:
 
 
 @kernel
-def _absorb(
+def _bierman_update(
     factor: Floats,
     diagonal: Floats,
     projection: Floats,
@@ -141,7 +141,7 @@ def _absorb(
 
 
 @kernel
-def _dominate(factor: Floats, diagonal: Floats, size: int, scales: Floats, out: Floats) -> None:
+def _gershgorin(factor: Floats, diagonal: Floats, size: int, scales: Floats, out: Floats) -> None:
     zero = splat(0.0)
     for i in range(0, size, WIDTH):
         variances = splat(1e-300)  # not 0, since the lanes past `size` divide by it too

@@ -39,7 +39,7 @@ class Equations:
     dim: int
     x: Scratch
     squares: Scratch
-    forms: Scratch  # xᵀA⁻¹x of each system; -1 until it is needed
+    variances: Scratch  # xᵀA⁻¹x of each system; -1 until it is needed
     pending: Scratch  # from `add_to_a`: A⁻¹x over `inverses.gain`, and the old θ·x times the weight
     ceilings: Scratch  # for each system, c and v such that xᵀA⁻¹x ≤ Σ c·x² + (v·x)²
     directions: Scratch
@@ -55,7 +55,7 @@ class Equations:
         """Set the x that the other methods use. Entries after the given ones stay as they are."""
         if len(x) and (x[0] != self.x[0] or not starts_with(self.x, x)):
             assign(self.x, x)
-            fill(self.forms, -1.0)
+            fill(self.variances, -1.0)
 
     def theta_dot_x(self, k: int) -> float:
         """θ·x."""
@@ -68,10 +68,10 @@ class Equations:
 
     def x_inverse_a_x(self, k: int) -> float:
         """xᵀA⁻¹x."""
-        if self.forms[k] < 0:
-            self.forms[k] = self.inverses.variance(k, self.x)
-        form: float = self.forms[k]
-        return form
+        if self.variances[k] < 0:
+            self.variances[k] = self.inverses.variance(k, self.x)
+        variance: float = self.variances[k]
+        return variance
 
     def bound_norms(self, out: Floats) -> None:
         """An upper bound on sqrt(xᵀA⁻¹x) for each k, at a cost of O(d) each."""
@@ -81,9 +81,9 @@ class Equations:
         """A += weight·x·xᵀ."""
         system, counts = self.system(k), self.counts
         share = 1 / (1 + weight * self.x_inverse_a_x(k))
-        self.inverses.absorb(system, weight)
+        self.inverses.update(system, weight)
         self.pending[0], self.pending[1] = share, weight * self.theta_dot_x(k)
-        self.forms[system] = -1.0
+        self.variances[system] = -1.0
         counts[system, _UPDATES] += 1
 
     def add_to_b(self, k: int, factor: float) -> None:
@@ -93,7 +93,7 @@ class Equations:
         add_scaled(self.theta[system], (factor - expected) * share, self.inverses.gain)
         if counts[system, _UPDATES] >= counts[system, _NEXT_BOUND]:
             counts[system, _NEXT_BOUND] *= 1.25
-            self.inverses.dominate(system, self.ceilings[system], self.directions[system])
+            self.inverses.fit_bound(system, self.ceilings[system], self.directions[system])
 
     def add_to_last_of_b(self, amount: float) -> None:
         """b[-1] += amount, in every system. The last column of A⁻¹ = U·D·Uᵀ is D[-1]·U[:, -1]."""
@@ -108,7 +108,7 @@ class Equations:
         self.theta.fill(0.0)
         self.ceilings.fill(1 / ridge)
         self.directions.fill(0.0)
-        self.forms.fill(-1.0)
+        self.variances.fill(-1.0)
         for system in range(len(self.counts)):
             self.counts[system, _UPDATES] = 0.0
             self.counts[system, _NEXT_BOUND] = self.dim
@@ -168,15 +168,15 @@ def row_equations(count: int, dim: int, ridge: float, n_rows: int) -> RowEquatio
 
 def _fields(count: int, dim: int, ridge: float) -> dict[str, Any]:
     inverses = covariance(count, dim, ridge)  # first, since it refuses what would not fit
-    ceilings, forms = matrices(count, dim), vectors(count)
+    ceilings, variances = matrices(count, dim), vectors(count)
     ceilings += 1 / ridge
-    forms -= 1
+    variances -= 1
     return {
         "theta": matrices(count, dim),
         "inverses": inverses,
         "dim": dim,
         "squares": vectors(dim),
-        "forms": forms,
+        "variances": variances,
         "pending": np.zeros(2),
         "ceilings": ceilings,
         "directions": matrices(count, dim),

@@ -34,11 +34,6 @@ def matrices(*shape: int) -> Floats:
     return vectors(*shape[:-2], padded(shape[-2]), shape[-1])
 
 
-def vector_length(n: int) -> int:
-    """The length of `vectors(n)`."""
-    return padded(n)
-
-
 def require_matrices(
     count: int, dim: int, hint: str = 'SquareCB(model="adagrad") needs only a vector an arm'
 ) -> None:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbgym.agent.list_payer import ListPayer
-from cbgym.agent.payer import Payer
+from cbgym.agent.click_source import ClickSource
+from cbgym.agent.reward_source import RewardSource
 from cbgym.agent.session import Session, update
 from cbgym.agent.slots import Slots
 from cbgym.base.arrays import Bools, Floats, Ints
@@ -108,7 +108,7 @@ def late_loop(
     A row of `waiting` holds a round's context, arm, reward and probability. `plan` gives the place
     where each round waits, and the part of `arrivals` that lists the places learned from after it.
     """
-    payer = Payer(means, scale, noise, binary, session.low, session.high, arms, rewards)
+    source = RewardSource(means, scale, noise, binary, session.low, session.high, arms, rewards)
     d = len(session.x)
     for row in range(max(start, 0), stop):
         session.show(inputs, row)
@@ -119,7 +119,7 @@ def late_loop(
         else:
             arm, probability = session.decide()
         session.last[0] = arm
-        reward, accepted = payer.pay(row, arm)
+        reward, accepted = source.pay(row, arm)
         if not accepted:
             return row
         place = unsigned(plan[_PLACE, row])
@@ -155,14 +155,14 @@ def late_list_loop(
     stop: int,
 ) -> int:
     """`late_loop` for lists, where each slot has an arm, a reward and a probability."""
-    payer, session = ListPayer(means, coins, examination, stops, lists, rewards), slots.session
+    source, session = ClickSource(means, coins, examination, stops, lists, rewards), slots.session
     d, k = len(session.x), len(chances)
     for row in range(start, stop):
         session.show(inputs, row)
         if available is not None:
             session.restrict(available, row)
         slots.choose(lists[row], chances)
-        payer.pay(row)
+        source.pay(row)
         _keep_context(session, waiting, plan[_PLACE, row])
         kept = waiting[plan[_PLACE, row], d:]
         for slot in range(k):

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from cbgym.agent.adapter import Adapter
 from cbgym.agent.agent import Agent
-from cbgym.agent.list_payer import ListPayer
-from cbgym.agent.payer import Payer
+from cbgym.agent.click_source import ClickSource
 from cbgym.agent.ranker import Ranker
+from cbgym.agent.reward_source import RewardSource
 from cbgym.agent.session import Session
 from cbgym.agent.slots import Slots
 from cbgym.base.arguments import arm_index
@@ -69,7 +69,7 @@ def play_loop(
     stop: int,
 ) -> int:
     """Play rows `start` to `stop`, and return -1; or the row of a reward that is out of range."""
-    payer = Payer(means, scale, noise, binary, session.low, session.high, arms, rewards)
+    source = RewardSource(means, scale, noise, binary, session.low, session.high, arms, rewards)
     row, end = unsigned(start), unsigned(stop)
     while row < end:
         session.show(inputs, row)
@@ -79,7 +79,7 @@ def play_loop(
             arm, probability = session.choose()
         else:
             arm, probability = session.decide()
-        reward, accepted = payer.pay(row, arm)
+        reward, accepted = source.pay(row, arm)
         if not accepted:
             return np.int64(row)  # type: ignore[return-value]
         session.learn(arm, reward, probability)
@@ -88,7 +88,7 @@ def play_loop(
         row += unsigned(1)
         if available is None and probabilities is None and not len(session.x):
             rest = range(row, end)
-            row += unsigned(session.policy.streak(session.x, arm, session.rng, payer, rest))
+            row += unsigned(session.policy.streak(session.x, arm, session.rng, source, rest))
     return -1
 
 
@@ -109,7 +109,7 @@ def _list_loop(
     stop: int,
 ) -> int:
     """`play_loop` for lists. Every reward is 0 or 1, which the agent is known to accept."""
-    payer = ListPayer(means, coins, examination, stops, lists, rewards)
+    source = ClickSource(means, coins, examination, stops, lists, rewards)
     row, end = unsigned(start), unsigned(stop)
     while row < end:
         slots.session.show(inputs, row)
@@ -119,11 +119,11 @@ def _list_loop(
             slots.choose(lists[row], chances)
         else:
             slots.decide(lists[row], probabilities[row])
-        payer.pay(row)
+        source.pay(row)
         slots.learn(lists[row], rewards[row], chances)
         row += unsigned(1)
         if available is None and probabilities is None:
-            row += unsigned(slots.streak(payer, row, end))
+            row += unsigned(slots.streak(source, row, end))
     return -1
 
 

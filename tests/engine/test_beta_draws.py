@@ -27,7 +27,7 @@ def assert_wins_as_often_as_with_every_draw(a, b, mask):
     assert chi2_contingency(wins[:, wins.any(axis=0)]).pvalue > 1e-4
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(st.floats(0.02, 0.98), st.lists(ARMS, min_size=1, max_size=18))
 @example(0.9, [(3.0, 0.0, True)] + [(1.0, -2.0, True)] * 17)
 def test_each_arm_wins_with_its_true_probability(mean, arms):

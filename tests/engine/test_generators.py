@@ -6,7 +6,7 @@ from cbgym.engine.binding import Binding
 from cbgym.engine.generators import fill_raw, generators
 
 
-@settings(derandomize=True, deadline=None, max_examples=20)
+@settings(max_examples=20)
 @given(st.lists(st.integers(0, 2**64), min_size=1, max_size=20))
 def test_the_numbers_are_numpys(seeds):
     words = [np.random.SeedSequence(seed).generate_state(3, np.uint64) for seed in seeds]

@@ -152,7 +152,7 @@ def test_a_bad_draw_in_a_group_gives_its_own_error(groups):
         cbgym.run(make, [UCB], rounds=10, seeds=20, n_jobs=1)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None)
+@settings(max_examples=20)
 @given(st.integers(0, 2**66), st.lists(st.integers(0, 2**32 - 1), max_size=2))
 def test_seeds_hashed_together_are_numpys(seed, key):
     with SeedBatch([1, seed]).in_use():

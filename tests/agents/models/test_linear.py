@@ -73,7 +73,7 @@ def test_ridge_is_weighted_least_squares(layout):
         moment += weight * reward * rows[arm]
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.lists(st.tuples(*[st.integers(-6, 8)] * 2), min_size=1, max_size=18), st.booleans())
 def test_a_bound_is_never_below_its_width(powers, intercept):
     centres, spreads = 10.0 ** np.transpose(powers)

@@ -8,7 +8,7 @@ compiled(payout)
 
 
 @state
-class Payer:
+class RewardSource:
     """Pays for arms from a block's tables, and records what was played."""
 
     means: Floats

@@ -9,7 +9,7 @@ for _formula in (is_new, read_slot, click):
 
 
 @state
-class ListPayer:
+class ClickSource:
     """Pays for lists from a block's tables. The last two have a column for each slot."""
 
     means: Floats
