@@ -84,7 +84,16 @@ _LAZY = {
     "run": "experiments.run",
     "watch": "classroom.watching",
 }
-_LAZY_MODULES = ("agents", "bounds", "plots")
+_LAZY_MODULES = (
+    "agents",
+    "bounds",
+    "classroom",
+    "compiled",
+    "offline",
+    "plots",
+    "service",
+    "tables",
+)
 
 for _id, _problem in _CATALOGUE.items():
     register(_id, f"cbgym.problems.{_problem}")

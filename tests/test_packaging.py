@@ -54,6 +54,7 @@ def test_with_no_extras_help_works_and_each_feature_names_its_extra(tmp_path):
 import pydoc, sys
 sys.modules |= dict.fromkeys(["stable_baselines3", "sb3_contrib", "fastapi", "psycopg"])
 import cbgym
+assert cbgym.service.rebuild and cbgym.classroom.grade and cbgym.tables.read_table
 assert "Bandit environments" in pydoc.render_doc(cbgym)
 for use in (
     lambda: cbgym.RegretCallback,
