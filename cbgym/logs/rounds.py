@@ -48,6 +48,7 @@ class LoggedRounds:
     row_arms: Ints
     rows: Ints
     visitors: Ints | None = None  # a number for each, if a table names them and some come again
+    totals_column: str | None = None  # if each row of a table seems to add up many visitors
     estimated: bool
     notes: list[str]
     _contexts: Contexts

@@ -223,6 +223,11 @@ def _read(source: Any, reading: dict[str, Any]) -> Log:
         raise ValueError(f"there is only the arm {log.arms[0]!r}, so there is nothing to compare")
     if len(log) == log.n_arms and log.counts is None and log.rewards.max() > 1 and log.estimated:
         raise ValueError("the table has a row for each arm; it needs a row for each visitor")
+    if log.totals_column and log.counts is None and log.rewards.max() > 1:
+        raise ValueError(
+            f"the column {log.totals_column!r} shows that a row adds up many visitors, and the "
+            "table needs a row for each visit. If it has that, remove or rename the column"
+        )
     if log.slots is not None:
         log = log.as_single_rounds(log.slots == 0)
         log.positions = None

@@ -152,3 +152,15 @@ def test_visitors_count_together_where_the_split_differs_by_country():
     )
     again = compare_arms(once.loc[once.index.repeat(20)].reset_index(drop=True))
     assert again["lift_low"]["B"] == pytest.approx(compare_arms(once)["lift_low"]["B"], abs=0.01)
+
+
+@pytest.mark.parametrize("column", ["Visitors", "sessions"])
+def test_daily_totals_are_refused(column, tmp_path):
+    days = pd.DataFrame({"variant": ["A", "B"] * 14, column: [900, 100] * 14})
+    days["converted"] = [45, 9] * 14  # B is better, and has the lower totals
+    days.to_csv(tmp_path / "days.csv", index=False)
+    for source in days, days.assign(propensity=0.5), tmp_path / "days.csv":
+        with pytest.raises(ValueError, match="a row adds up many visitors"):
+            compare_arms(source)
+    assert len(compare_arms(days.assign(user_id=range(28)))) == 2
+    assert len(compare_arms(days.assign(**{column: 3}))) == 2
