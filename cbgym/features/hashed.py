@@ -5,6 +5,7 @@ import functools
 import itertools
 import re
 import struct
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -76,7 +77,9 @@ def parts_of(name: str) -> list[Part]:
     if not _SEPARATOR.search(text):
         return [Part(name, key_of(f"{stem}={fold(text)}"), column, CATEGORY, 1.0), *also]
     parts = [Part(name, key_of(f"{stem}=={fold(text)}"), f"{column} (whole)", CATEGORY, 1.0)]
-    for word in list(dict.fromkeys(_WORD.findall(text.casefold())))[:MAX_WORDS]:
+    for word in list(dict.fromkeys(_WORD.findall(unicodedata.normalize("NFC", text).casefold())))[
+        :MAX_WORDS
+    ]:
         parts.append(Part(f"{column} has {word}", key_of(f"{stem}={word}"), column, CATEGORY, 1.0))
     return parts + also
 

@@ -41,7 +41,8 @@ def read_items(source: Any, action: str | None = None) -> pd.DataFrame:
         table = read_table(path, text=[*keys, *NAME_COLUMNS])
         if (key := match_column(table, [*keys, *NAME_COLUMNS])) is None:
             raise TableError(f"it needs a column of arms, called {[*keys, 'arm'][0]!r}")
-        encode_labels(table[key])  # while errors can still name the file's rows
+        encode_labels(table[key])  # while errors can still name the file and its rows
+        Rows.of(table.drop(columns=key))
         return _indexed(table, [key])
 
 

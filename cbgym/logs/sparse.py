@@ -130,7 +130,8 @@ class SparseLog:
             rounds, contexts = rounds[is_named], contexts.take(is_named)
         notes = [f"skipped {count:,} {reason}" for reason, count in self.skipped.items()]
         if not len(rounds):
-            raise LogError("; ".join(["it holds no round with an arm and a reward", *notes]))
+            hint = "if it is a table in another format, such as JSON, pass it as a DataFrame"
+            raise LogError("; ".join(["it holds no round with an arm and a reward", *notes, hint]))
         if by_name and arms is None and not self.has_exact_names:
             self._refuse_respellings()
         lines, menus, chosen, rewards, propensities, counts, positions, follows = rounds.T

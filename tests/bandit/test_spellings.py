@@ -46,3 +46,11 @@ def test_words_that_are_read_as_numbers_keep_their_names():
     for user in [{"member": "yes", "country": "NO"}, {"member": "no", "country": "SE"}] * 10:
         bandit.update(user, "tea", user["member"] == "yes")
     assert {"member=yes", "member=no", "country=NO"} <= set(bandit.explain()["user_feature"])
+
+
+def test_a_word_is_the_same_however_its_accents_are_stored():
+    bandit = cbgym.Bandit(["tea", "coffee"], seed=0)
+    bandit.update(pd.DataFrame({"place": ["caf\u00e9 one"] * 50}), ["coffee"] * 50, [1] * 50)
+    users = [{"place": f"{word} two"} for word in ("caf\u00e9", "cafe\u0301", "shop")]
+    composed, split, other = bandit.expected_rewards(users, bandit.offer())[:, 1]
+    assert composed == split != other

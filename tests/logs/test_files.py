@@ -84,6 +84,7 @@ def test_a_refused_save_leaves_no_file(tmp_path):
         (b"", "log.vw", "no round"),
         (b"\xff\xfe1", "log.vw", "UTF-8"),
         (b"junk", "log.json.gz", "cannot read"),
+        (b'{"arm": "a", "reward": 1}', "log.jsonl", "pass it as a DataFrame"),
     ],
 )
 def test_unreadable_files_are_named(read, content, name, cause):
@@ -126,3 +127,10 @@ def test_its_lists_of_items_are_no_logs(data, name):
 def test_a_stray_line_is_blamed(read, text, cause):
     with pytest.raises(LogError, match=cause):
         read(text)
+
+
+def test_a_bad_cell_among_the_items_names_their_file(tmp_path):
+    (tmp_path / "log.csv").write_text("item,click,p\ntea,1,0.5\nmilk,0,0.5\n")
+    (tmp_path / "items.csv").write_text("item,price\ntea,2\nmilk,inf\n")
+    with pytest.raises(LogError, match=r"items\.csv: row 3, column 'price'"):
+        read_log(tmp_path / "log.csv", arm_features=tmp_path / "items.csv")
