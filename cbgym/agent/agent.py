@@ -1,6 +1,5 @@
 """The base of every agent: it checks input once, and leaves the logic to a policy."""
 
-import contextlib
 import inspect
 import math
 import os
@@ -34,7 +33,6 @@ from cbgym.base.arguments import LARGEST, arm_index, positive
 from cbgym.base.arrays import Floats, Ints
 from cbgym.base.files import atomic
 from cbgym.base.seeding import generator, rewinding
-from cbgym.engine.argmax import best_arm
 from cbgym.envs.mistakes import STEP_CONTEXT
 from cbgym.spaces import ListSpace, kind_of
 
@@ -170,7 +168,7 @@ class Agent(SessionOwner, Configurable):
 
     def scores(self, context: ArrayLike) -> Floats:
         """Each arm's index or predicted reward, before any random draw."""
-        return self._per_arm(session.scores, context)
+        return self._per_arm(context)
 
     def point_estimates(self, context: ArrayLike | None = None) -> Floats:
         """How good it believes each arm to be, with no bonus for exploring.
@@ -181,7 +179,7 @@ class Agent(SessionOwner, Configurable):
             if kind_of(self.observation_space) != "none":
                 raise ValueError(f"the best arm depends on the context: give {self!r} one")
             context = np.ones(1)
-        return self._per_arm(session.point_estimates, context)
+        return self._per_arm(context, estimates=True)
 
     def recommend(self, context: ArrayLike | None = None, mask: ArrayLike | None = None) -> Any:
         """The available arm that it believes best. Ties break at random, and nothing changes.
@@ -189,11 +187,8 @@ class Agent(SessionOwner, Configurable):
         The context may be left out if the agent ignores it, or the problem has none.
         """
         table = self.point_estimates(context)
-        rows = table.reshape(-1, self.n_arms)
-        pairs = zip(rows, checked_masks(mask, *rows.shape), strict=True)
-        with self._lock, rewinding(self.rng):
-            arms = [int(best_arm(row, available, self.rng)[0]) for row, available in pairs]
-        return arms[0] if table.ndim == 1 else np.array(arms, np.int64)
+        arms = self._best_arms(table.reshape(-1, self.n_arms), mask)
+        return arms.item() if table.ndim == 1 else arms
 
     def probabilities(self, context: ArrayLike, mask: ArrayLike | None = None) -> Floats:
         """The distribution that `act` draws from; for a sampling agent, an estimate of it."""
@@ -228,10 +223,13 @@ class Agent(SessionOwner, Configurable):
         if batch.shape == self.observation_space.shape:
             masks = None if action_masks is None else np.asarray(action_masks)[None]
             return self.predict(batch[None], None, None, deterministic, masks)[0].squeeze(0), None
+        if deterministic:
+            return self._best_arms(self._score_rows(batch), action_masks), None
+        if len(batch) > 1 and self._inherits(Agent, "act"):
+            with self._lock:
+                return self._choose_rows(session.act_rows, batch, action_masks)[0], None
         columns: Any = [batch] if action_masks is None else [batch, action_masks]
-        choose = self._exploit if deterministic else self.act
-        with self._lock, rewinding(self.rng) if deterministic else contextlib.nullcontext():
-            return np.array([choose(*row) for row in zip(*columns, strict=True)]), None
+        return np.array([self.act(*row) for row in zip(*columns, strict=True)]), None
 
     def fit(self, log: Any) -> Self:
         """Learn from every round of a `cbgym.Log`, in order, and keep its arm names and encoder.

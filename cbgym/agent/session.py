@@ -92,16 +92,6 @@ def decide(session: Session) -> int:
 
 
 @compiled
-def exploit(session: Session) -> int:
-    if not session.has_good_context():
-        return -1
-    session.policy.scores(session.x, session.out)
-    if session.policy.is_checked():
-        check_scores(session.out, session.mask)
-    return best_arm(session.out, session.mask, session.rng)[0]
-
-
-@compiled
 def update(session: Session, arm: int, reward: float, probability: float) -> int:
     if not session.has_good_context():
         return -1
@@ -113,19 +103,36 @@ def update(session: Session, arm: int, reward: float, probability: float) -> int
 
 
 @compiled
-def scores(session: Session) -> int:
+def score(session: Session, estimates: bool | None) -> int:
+    """Write each arm's score, or its point estimate, to `out`."""
     if not session.has_good_context():
         return -1
-    session.policy.scores(session.x, session.out)
+    if estimates is None:  # None, so that only one of the two calls is compiled
+        session.policy.scores(session.x, session.out)
+    else:
+        session.policy.point_estimates(session.x, session.out)
     return 0
 
 
 @compiled
-def point_estimates(session: Session) -> int:
-    if not session.has_good_context():
-        return -1
-    session.policy.point_estimates(session.x, session.out)
-    return 0
+def score_rows(session: Session, contexts: Floats, estimates: bool | None, table: Floats) -> None:
+    for row in range(len(table)):
+        session.show(contexts, row)
+        score(session, estimates)
+        for arm in range(len(session.mask)):
+            table[row, arm] = session.out[arm]
+
+
+@compiled
+def best_rows(session: Session, table: Floats, available: Bools, arms: Ints) -> None:
+    """Fill `arms` with the available arm that has the highest score in each row."""
+    for row in range(len(table)):
+        session.restrict(available, row)
+        for arm in range(len(session.mask)):
+            session.out[arm] = table[row, arm]
+        if session.policy.is_checked():
+            check_scores(session.out, session.mask)
+        arms[row] = best_arm(session.out, session.mask, session.rng)[0]
 
 
 @compiled

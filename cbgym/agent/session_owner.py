@@ -14,13 +14,15 @@ from cbgym.agent.inputs import (
     bad_context,
     checked_contexts,
     checked_mask,
+    checked_masks,
     encoded,
     is_batch,
     numeric_array,
 )
 from cbgym.agent.policy import Policy
 from cbgym.agent.session import Session
-from cbgym.base.arrays import Floats
+from cbgym.base.arrays import Floats, Ints
+from cbgym.base.seeding import rewinding
 from cbgym.engine.binding import Binding
 from cbgym.problems.block import Block
 
@@ -141,26 +143,27 @@ class SessionOwner:
         self.session.mask[...] = True if mask is None else checked_mask(mask, (self.n_arms,))
         vars(self)["_masked"] = mask is not None  # quicker than __setattr__
 
-    def _ask(self, function: Callable[..., int], context: ArrayLike, mask: Any = None) -> int:
-        """Call a function of the session, on the context that was just shown."""
-        self._restrict(mask)
-        answer: int = self._binding.call(function)
-        if answer < 0:
-            raise bad_context(context)
-        return answer
-
-    def _per_arm(self, function: Callable[..., int], context: Any) -> Floats:
+    def _per_arm(self, context: Any, estimates: bool | None = None) -> Floats:
+        """Each arm's score, or with `estimates` its point estimate, for one context or a batch."""
         with self._lock:
             if not self._show(context):
-                rows = np.asarray(encoded(context, self.encoder))
-                return np.reshape([self._per_arm(function, row) for row in rows], (-1, self.n_arms))
-            self._ask(function, context)
+                return self._score_rows(context, estimates)
+            self._restrict(None)
+            if self._binding.call(session.score, estimates) < 0:
+                raise bad_context(context)
             return self.session.out.copy()
 
-    def _exploit(self, context: ArrayLike, mask: Any = None) -> int:
-        if not self._show(context):
-            raise ValueError(f"a context must have shape {self.observation_space.shape}")
-        return self._ask(session.exploit, context, mask)
+    def _score_rows(self, contexts: Any, estimates: bool | None = None) -> Floats:
+        table = np.empty((len(inputs := self.inputs(contexts)), self.n_arms))
+        self.call(session.score_rows, inputs, estimates, table)
+        return table
+
+    def _best_arms(self, table: Floats, masks: Any) -> Ints:
+        """The available arm with the highest score in each row. Nothing changes."""
+        arms = np.empty(len(table), np.int64)
+        with self._lock, rewinding(self.rng):
+            self.call(session.best_rows, table, checked_masks(masks, *table.shape), arms)
+        return arms
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _SOURCES:

@@ -36,6 +36,24 @@ def test_an_untried_arm_is_not_recommended(name, interpret):
     assert agent.recommend() == 2
 
 
+def test_a_batch_is_scored_and_predicted_as_its_rows_are():
+    rng, spaces = np.random.default_rng(0), (Box(-1, 1, (3,)), Discrete(4))
+    contexts, masks = rng.uniform(-1, 1, (30, 3)), rng.random((30, 4)) < [1, 0.6, 0.6, 0.6]
+    agent, twin = (CATALOGUE["linucb"](*spaces, seed=0) for _ in range(2))
+    for each in agent, twin:
+        each.update(contexts, np.arange(30) % 4, contexts[:, 0])
+    scores = np.array([twin.scores(x) for x in contexts])
+    estimates = np.array([twin.point_estimates(x) for x in contexts])
+    np.testing.assert_array_equal(agent.scores(contexts), scores)
+    np.testing.assert_array_equal(agent.point_estimates(contexts), estimates)
+    best, likeliest = (np.where(masks, x, -np.inf).argmax(axis=1) for x in (scores, estimates))
+    np.testing.assert_array_equal(agent.recommend(contexts, masks), likeliest)
+    for deterministic in True, False:
+        np.testing.assert_array_equal(
+            agent.predict(contexts, None, None, deterministic, masks)[0], best
+        )
+
+
 def test_a_contextual_agent_needs_the_context_and_takes_a_batch():
     agent = LinUCB(Box(-1, 1, (1,)), Discrete(3), alpha=100, seed=0)
     for x in [-1.0, 1.0] * 5:
