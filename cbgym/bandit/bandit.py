@@ -182,7 +182,9 @@ class Bandit(BanditCore):
         if type(position) is not int or not 0 <= position < MAX_POSITION:
             position = checked_rows("position", position or 0, 1, MAX_POSITION).item()
         with self._lock:
-            if features is None:
+            if type(arm) is Arm:  # the service knows which version of the arm it showed
+                shown = arm
+            elif features is None:
                 shown = self._catalogue.as_shown(user.hashed, arm)
             else:
                 shown = self._catalogue.read_one(arm, features)
@@ -259,7 +261,7 @@ class Bandit(BanditCore):
             if new:
                 self._add(new)
             if k == 1:
-                return [self._draw(user, offer, self._learner.score_offer(user, offer)[0])[1]]
+                return [self._draw(user, offer, self._learner.distribution_over(user, offer))[1]]
             score_offer, left = self._learner.slot_scorer(user, offer), np.arange(len(offer))
             for _ in range(k):
                 row, choice = self._draw(user, offer[left], score_offer(left)[0])

@@ -60,6 +60,9 @@ class DefaultLearner:
     def columns(self, seen: list[str]) -> list[str]:
         return seen
 
+    def distribution_over(self, user: User, offer: Offer) -> Floats:
+        return self.score_offer(user, offer)[0]
+
     def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         entries, arms = np.frombuffer(user.hashed, ENTRY), self._encode(offer.whole)
         self._make_space(len(entries))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cbgym.agent.learned import Arrays
-from cbgym.bandit.learner import User
-from cbgym.bandit.numbered import NumberedLearner, each_user
+from cbgym.bandit.learner import SlotScorer, User
+from cbgym.bandit.numbered import NumberedLearner
 from cbgym.bandit.offer import Arm, Name, Offer
 from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.features.named import Features, false_features
@@ -114,6 +114,12 @@ class HashedLearner(NumberedLearner):
     def columns(self, seen: list[str]) -> list[str]:
         return seen
 
+    def distribution_over(self, user: User, offer: Offer) -> Floats:
+        return self.score_offer(user, offer)[0]
+
+    def slot_scorer(self, user: User, offer: Offer) -> SlotScorer:
+        return lambda rows: self.score_offer(user, offer[rows])
+
     def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         x, mask = self._pack(user, offer.arms), np.arange(self._space.slots) < len(offer)
         return self.distribution(x, mask)[mask], self.agent.scores(x)[mask]
@@ -125,7 +131,7 @@ class HashedLearner(NumberedLearner):
         self, users: Rows, offer: Offer, starts: Ints | None, rows: Ints, positions: Ints | None
     ) -> Floats:
         parts = [np.empty(0)]
-        for i, user in enumerate(each_user(users)):
+        for i, user in enumerate(self.each_user(users)):
             available = offer if starts is None else offer[rows[starts[i] : starts[i + 1]]]
             parts.append(self.score_offer(user, available)[positions is not None])
         return np.concatenate(parts)

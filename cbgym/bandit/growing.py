@@ -8,14 +8,18 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from cbgym.agent import session
+from cbgym.agent.agent import Agent
 from cbgym.agent.learned import Arrays
+from cbgym.bandit.dense import Inputs, Key, hashed_block, keys_in
 from cbgym.bandit.learner import User
-from cbgym.bandit.numbered import NumberedLearner, Round
+from cbgym.bandit.numbered import BLOCK, NumberedLearner, Round
 from cbgym.bandit.offer import Arm
 from cbgym.base.arguments import takes
 from cbgym.base.arrays import Bools, Floats
 from cbgym.features.encodings import LIMIT
-from cbgym.features.hashed import ENTRY, ID, NUMBER, hash_row, join_rows, unpack_entries
+from cbgym.features.hashed import ENTRY, hash_row, join_rows
+from cbgym.features.rows import Rows
 
 HISTORY = 100_000  # the most rounds that are kept
 MAX_CELLS = 1 << 25  # arms × features², which is the size of a linear agent
@@ -23,8 +27,6 @@ _FREE = 32  # this many features get a place in the context as soon as they are 
 _OFTEN = 10  # a later one must first be seen this many times
 _RESCALED_AT = 8, 64, 512  # a number's scale is measured again after this many of its values
 
-Key = tuple[int, float]  # a feature's key and, for an id, its value
-Inputs = dict[Key, tuple[int, float, float]]  # each feature's place, centre and spread
 Past = tuple[bytes, int, float, float | None]  # a user, an arm, a reward and a probability
 
 
@@ -40,7 +42,7 @@ class GrowingLearner(NumberedLearner):
         self._factory, self._seed = factory, seed
         self._history: deque[Past] = deque(maxlen=HISTORY)
         self._counts: Counter[Key] = Counter()
-        self._inputs: Inputs = {}
+        self._inputs = Inputs()
         self._unlearned: list[tuple[Inputs, list[Past]]] = []  # rounds, with their inputs
         self.places = {}
         self._adopt(agent)
@@ -60,11 +62,21 @@ class GrowingLearner(NumberedLearner):
         return 1 / len(known)
 
     def context(self, user: User) -> Floats:
-        return self._context(b"" if self.ignores_context else user.hashed, self._inputs)
+        context: Floats = self._inputs.contexts(join_rows([user.hashed]), self._width)[0]
+        return context
+
+    def contexts(self, users: Rows) -> Floats:
+        return self._inputs.contexts(hashed_block(users), self._width)
+
+    def each_user(self, users: Rows) -> Iterator[User]:
+        for first in range(0, len(users), BLOCK):
+            starts, entries = hashed_block(users.take(slice(first, first + BLOCK)))
+            hashed, ends = entries.tobytes(), (starts * ENTRY.itemsize).tolist()
+            yield from (User([], hashed[start:end]) for start, end in itertools.pairwise(ends))
 
     def probe(self, *names: str) -> Floats:
         x = np.zeros(self._width)
-        for key, _, _ in _keys(hash_row([(name, 1.0) for name in names])):
+        for key, _, _ in keys_in(hash_row([(name, 1.0) for name in names])):
             if key in self._inputs:
                 x[self._inputs[key][0]] = 1.0
         return x
@@ -115,8 +127,10 @@ class GrowingLearner(NumberedLearner):
                 (hashed, int(arm), reward, probability if probability > 0 else None)
             )
         self._counts.update({(int(k), id): int(n) for k, id, n in arrays["counts"].tolist()})
-        for key, id, place, centre, spread in arrays["inputs"].tolist():
-            self._inputs[int(key), id] = int(place), centre, spread
+        self._inputs = Inputs(
+            ((int(key), id), (int(place), centre, spread))
+            for key, id, place, centre, spread in arrays["inputs"].tolist()
+        )
         places = [place for place, *_ in self._inputs.values()]
         if len(self.places) > self.adapter.n_arms or not set(places) <= set(range(self._width)):
             raise ValueError("its agent is too small for its arms and features")
@@ -125,13 +139,6 @@ class GrowingLearner(NumberedLearner):
     @property
     def _most_inputs(self) -> int:
         return max(_FREE, int((MAX_CELLS / self.adapter.n_arms) ** 0.5))
-
-    def _context(self, hashed: bytes, inputs: Inputs) -> Floats:
-        x = np.zeros(self._width)
-        for key, _, value in _keys(hashed):
-            if (known := inputs.get(key)) is not None:
-                x[known[0]] = min(max((value - known[1]) / known[2], -LIMIT), LIMIT)
-        return x
 
     def _add_arms(self, arms: Sequence[Arm]) -> None:
         names = dict.fromkeys(str(arm.name) for arm in arms)
@@ -146,11 +153,11 @@ class GrowingLearner(NumberedLearner):
         A change makes a new `_inputs`, since rounds in `_unlearned` still need the old one.
         """
         rescaled = False
-        for key, is_number, value in _keys(hashed):
+        for key, is_number, value in keys_in(hashed):
             count = self._counts[key] = self._counts[key] + 1
             n = len(self._inputs)
             if key not in self._inputs and n < self._most_inputs and (n < _FREE or count >= _OFTEN):
-                self._inputs = self._inputs | {key: (n, 0.0, max(abs(value), 1.0))}
+                self._inputs = Inputs(self._inputs | {key: (n, 0.0, max(abs(value), 1.0))})
             if is_number and count in _RESCALED_AT and key in self._inputs:
                 rescaled |= self._rescale(key)
         if len(self._counts) > HISTORY:
@@ -160,12 +167,13 @@ class GrowingLearner(NumberedLearner):
     def _rescale(self, key: Key) -> bool:
         values, mark = list[float](), np.int32(key[0]).tobytes()
         for hashed in (past[0] for past in reversed(self._history) if mark in past[0]):
-            values += [value for found, _, value in _keys(hashed) if found == key]
+            values += [value for found, _, value in keys_in(hashed) if found == key]
             if len(values) >= self._counts[key]:
                 break
         if not (spread := float(np.std(values))):
             return False
-        self._inputs = self._inputs | {key: (self._inputs[key][0], float(np.mean(values)), spread)}
+        scaled = self._inputs[key][0], float(np.mean(values)), spread
+        self._inputs = Inputs(self._inputs | {key: scaled})
         return True
 
     def _start_again(self, width: int, n_arms: int) -> None:
@@ -176,8 +184,17 @@ class GrowingLearner(NumberedLearner):
     def _teach(self) -> None:
         unlearned, self._unlearned = self._unlearned, []
         for inputs, rounds in unlearned:
-            for hashed, arm, reward, probability in rounds:
-                self.adapter.update(self._context(hashed, inputs), arm, reward, probability)
+            for first in range(0, len(rounds), BLOCK):
+                hashed, *outcomes = zip(*rounds[first : first + BLOCK], strict=True)
+                self._teach_block(inputs.contexts(join_rows(hashed), self._width), *outcomes)
+
+    def _teach_block(self, contexts: Floats, arms: Any, rewards: Any, probabilities: Any) -> None:
+        if len(arms) > 1 and isinstance(self.agent, Agent) and self.agent.is_compiled:
+            columns = np.array(arms), np.array(rewards), np.array(probabilities, float)
+            self.agent.call(session.fit, self.agent.inputs(contexts), *columns)
+        else:
+            for row in zip(contexts, arms, rewards, probabilities, strict=True):
+                self.adapter.update(*row)
 
     def _adopt(self, built: tuple[Any, int, int]) -> None:
         agent, self._width, n_arms = built
@@ -188,9 +205,3 @@ class GrowingLearner(NumberedLearner):
 def _build(factory: Callable[..., Any], seed: int, width: int, n_arms: int) -> tuple[Any, int, int]:
     seeded = {"seed": seed} if takes(factory, "seed") else {}
     return factory(Box(-LIMIT, LIMIT, (width,)), Discrete(n_arms), **seeded), width, n_arms
-
-
-def _keys(hashed: bytes) -> Iterator[tuple[Key, bool, float]]:
-    """Each feature's key, whether it is a number, and its value."""
-    for key, _, kind, value in unpack_entries(hashed):
-        yield ((key, value), False, 1.0) if kind == ID else ((key, -1.0), kind == NUMBER, value)

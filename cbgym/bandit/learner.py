@@ -12,7 +12,7 @@ from cbgym.base.arrays import Floats, Ints
 from cbgym.features.named import Features
 from cbgym.features.rows import Rows
 
-SlotScorer = Callable[[Ints], tuple[Floats, Floats]]
+SlotScorer = Callable[[Any], tuple[Floats, Floats]]
 
 
 class User(NamedTuple):
@@ -50,6 +50,9 @@ class Learner(Protocol):
 
     def columns(self, seen: list[str]) -> list[str]:
         """The context's columns that it relies on, given those that it has usually seen."""
+
+    def distribution_over(self, user: User, offer: Offer) -> Floats:
+        """Each arm's probability."""
 
     def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
         """Each arm's probability, and its score."""

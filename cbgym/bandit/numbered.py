@@ -23,7 +23,7 @@ from cbgym.features.rows import Rows
 
 _SAMPLES = 100  # calls of `act`, for an agent that cannot state its probabilities
 _EXPLAINED = 200  # `explain` shows at most this many features
-_BLOCK = 1024  # the most users whose contexts are held at once
+BLOCK = 1024  # the most users whose contexts are held at once
 
 Round = tuple[User, Arm, float, float | None]  # with its reward and its probability
 
@@ -52,6 +52,14 @@ class NumberedLearner:
         """The agent's context for a user."""
         raise NotImplementedError
 
+    def contexts(self, users: Rows) -> Any:
+        """`context` for each of a few users."""
+        return list(map(self.context, self.each_user(users)))
+
+    def each_user(self, users: Rows) -> Iterator[User]:
+        """The users, with as much of each as this learner reads."""
+        return (User(features, hash_row(features)) for features in users)
+
     def share_of_unknown(self, known: Bools) -> float:
         """The probability of each arm that has no number, given which of the offered have one."""
         raise NotImplementedError
@@ -76,15 +84,23 @@ class NumberedLearner:
         reward = number("reward", reward)
         return float(getattr(self.agent, "check_reward", float)(reward))
 
+    def distribution_over(self, user: User, offer: Offer) -> Floats:
+        shares: Floats = self._shares([self.context(user)], self._places(offer))[0]
+        return shares
+
     def score_offer(self, user: User, offer: Offer) -> tuple[Floats, Floats]:
-        places, x = self._places(offer), self.context(user)
-        shares = self._shares([x], places)[0]
-        if not hasattr(self.agent, "scores"):
-            return shares, shares
-        return shares, np.append(self.agent.scores(x), -np.inf)[places]
+        return self.slot_scorer(user, offer)(slice(None))
 
     def slot_scorer(self, user: User, offer: Offer) -> SlotScorer:
-        return lambda rows: self.score_offer(user, offer[rows])
+        places, x = self._places(offer), self.context(user)
+        has_scores = hasattr(self.agent, "scores")
+        scores = np.append(self.agent.scores(x), -np.inf)[places] if has_scores else None
+
+        def score_offer(rows: Ints | slice) -> tuple[Floats, Floats]:
+            shares = self._shares([x], places[rows])[0]
+            return shares, shares if scores is None else scores[rows]
+
+        return score_offer
 
     def point_estimates(self, user: User, offer: Offer) -> Floats:
         if not hasattr(self.agent, "point_estimates"):
@@ -98,8 +114,8 @@ class NumberedLearner:
         places, parts = self._places(offer), [np.empty(0)]
         if starts is None and positions is None and self.ignores_context:
             return np.tile(self._shares([self.probe()], places)[0], len(users))
-        for first in range(0, len(users), _BLOCK):
-            contexts = list(map(self.context, each_user(users.take(slice(first, first + _BLOCK)))))
+        for first in range(0, len(users), BLOCK):
+            contexts = self.contexts(users.take(slice(first, first + BLOCK)))
             if starts is None and positions is None:
                 parts.append(self._shares(contexts, places).ravel())
                 continue
@@ -115,11 +131,11 @@ class NumberedLearner:
         arms = [offer.arm(row) for row in outcomes.played.tolist()]
         given = [None if p != p else p for p in outcomes.probabilities.tolist()]
         users = Rows.empty(len(users)) if self.ignores_context else users
-        for user, arm, probability in zip(each_user(users), arms, given, strict=True):
+        for user, arm, probability in zip(self.each_user(users), arms, given, strict=True):
             self.check(user, arm, probability)
         # An agent takes no weights, so a row is kept in proportion to its count.
         kept = np.diff(np.floor(np.cumsum(outcomes.counts / outcomes.counts.max())), prepend=0) > 0
-        rounds = zip(each_user(users), arms, outcomes.rewards.tolist(), given, strict=True)
+        rounds = zip(self.each_user(users), arms, outcomes.rewards.tolist(), given, strict=True)
         self.update_each(itertools.compress(rounds, kept.tolist()))
 
     def explain(self, users: Counter[str], arms: Sequence[Arm]) -> pd.DataFrame:
@@ -199,7 +215,3 @@ class NumberedLearner:
         arms = [int(twin.act(x, mask)) for _ in range(_SAMPLES)]
         counts: Floats = np.bincount(arms, minlength=len(mask)) + mask / mask.sum()
         return counts / (_SAMPLES + 1)
-
-
-def each_user(users: Rows) -> Iterator[User]:
-    return (User(features, hash_row(features)) for features in users)

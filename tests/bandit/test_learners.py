@@ -1,6 +1,7 @@
 """Ordinary agents as learners, and logs."""
 
 import functools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,26 @@ class Counting:
 
     def update(self, context, arm, reward):
         self.sums[arm] += (reward - 0.5) * context
+
+
+@pytest.mark.parametrize("agent", ["linucb", "bagging", "exp3"])
+def test_a_table_is_scored_and_learned_as_its_rows_are(agent):
+    rng, n = np.random.default_rng(0), 1500
+    users = pd.DataFrame(
+        {
+            "shop_id": rng.integers(5, size=n),
+            "age": np.where(rng.random(n) < 0.1, np.nan, rng.normal(40, 9, n)),
+            "likes": rng.choice(["tea, cake", "milk", "cake and milk", "7"], n),
+        }
+    )
+    arms, rewards = rng.choice(["a", "b", "c"], n), 1.0 * (rng.random(n) < 0.3)
+    whole, single = (Bandit(["a", "b", "c"], agent, seed=0) for _ in range(2))
+    whole.update(users, arms, rewards, 1 / 3)
+    for row in zip(rows := users.to_dict("records"), arms, rewards, strict=True):
+        single.update(*row, 1 / 3)
+    single = pickle.loads(pickle.dumps(single))
+    expected = [single.score_offer(user, single.offer())[0] for user in rows]
+    np.testing.assert_array_equal(whole.distributions(users, whole.offer()), expected)
 
 
 def test_a_new_agents_seed_of_0_is_kept_as_it_grows():
