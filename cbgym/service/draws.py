@@ -38,7 +38,8 @@ def draw(
     if size > _BASE_FEATURES * len(slots) and size * (menu.size + len(menu.ids)) > MAX_PAIRS:
         raise ValueError(f"a request may have {MAX_PAIRS:,} pairs of context and arm features")
     if not slots[0].id and not slots[0].excluded:
-        return [_draw_slot(model, menu, slots[0], [], explore, rng)]
+        scored = model.score_offer(slots[0].context.features, menu.offer)
+        return [_draw_slot(*scored, None, menu, slots[0], explore, rng)]
     places = menu.places or {id: place for place, id in enumerate(menu.ids)}
     for slot in slots:
         if slot.baseline is not None and slot.baseline not in places:
@@ -50,30 +51,31 @@ def draw(
             for earlier in barred[:position]:
                 earlier.add(places[slot.baseline])
     draws: list[Draw] = []
+    is_free, scored_for = np.ones(len(places), bool), None
     for slot, unwanted in zip(slots, barred, strict=True):
-        excluded = sorted(unwanted.union(earlier.chosen for earlier in draws))
-        if len(excluded) == len(places):
+        is_left = is_free.copy()
+        is_left[list(unwanted)] = False
+        if not len(left := np.flatnonzero(is_left)):
             raise ValueError("excludedActions leaves no action to choose")
-        drawn = _draw_slot(model, menu, slot, excluded, explore, rng)
-        draws.append(
-            drawn._replace(excluded=pack(sorted(unwanted), len(places)) if unwanted else None)
-        )
+        if slot.context is not scored_for:  # slots with no features of their own share their scores
+            score, scored_for = model.slot_scorer(slot.context.features, menu.offer), slot.context
+        drawn = _draw_slot(*score(left), left, menu, slot, explore, rng)
+        excluded = pack(sorted(unwanted), len(places)) if unwanted else None
+        draws.append(drawn._replace(excluded=excluded))
+        is_free[drawn.chosen] = False
     return draws
 
 
 def _draw_slot(
-    model: Model,
+    probabilities: Floats,
+    scores: Floats,
+    left: Ints | None,
     menu: Menu,
     slot: Slot,
-    excluded: list[int],
     explore: float,
     rng: np.random.Generator,
 ) -> Draw:
-    n_arms = len(menu.ids)
-    left = np.delete(np.arange(n_arms), excluded) if excluded else None
-    offer = menu.offer if left is None else menu.offer[left]
-    probabilities, scores = model.score_offer(slot.context.features, offer)
-
+    """Draw among the arms at the places `left` of the menu or, with None, among all of them."""
     # The arm is drawn from the shares as they are stored, so its logged probability is exact.
     shares = probabilities.astype(np.float32)
     totals = shares.cumsum(dtype=np.float64)
@@ -95,9 +97,11 @@ def _draw_slot(
     ranking = (order if left is None else left[order]).tolist()
 
     baseline = None
-    if slot.baseline is not None and (own := menu.ids.index(slot.baseline)) not in excluded:
-        own -= sum([place < own for place in excluded]) if excluded else 0
-        baseline = int(own == pick) if floor or shares[own] else None
+    if slot.baseline is not None:
+        place = menu.ids.index(slot.baseline)
+        own = place if left is None else int(left.searchsorted(place))
+        if (left is None or place in left[own : own + 1]) and (floor or shares[own]):
+            baseline = int(own == pick)
     return Draw(
         ranking[0],
         floor + scale * shares.item(pick),
@@ -105,7 +109,7 @@ def _draw_slot(
         scale,
         baseline,
         None,
-        pack(ranking, n_arms),
+        pack(ranking, len(menu.ids)),
         b"f" + shares.take(order).tobytes(),
     )
 

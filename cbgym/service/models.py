@@ -4,7 +4,7 @@ import functools
 import io
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ import pyarrow as pa
 from cbgym.agent.agent import Agent
 from cbgym.agent.storage import write_agent
 from cbgym.bandit.bandit import Bandit
-from cbgym.bandit.offer import Offer
+from cbgym.bandit.learner import SlotScorer
+from cbgym.bandit.offer import Arm, Offer
 from cbgym.bandit.storage import load_agent
 from cbgym.base.arrays import Floats
 from cbgym.features.rows import Rows
@@ -71,9 +72,11 @@ class Model:
 
     def score_offer(self, context: dict[str, Any], offer: Offer) -> tuple[Floats, Floats]:
         """Each arm's probability and score."""
-        if self._is_plain:
-            context = self._for_plain_agent(context, [arm[:2] for arm in offer.arms])
-        return self.bandit.score_offer(context, offer)
+        return self.bandit.score_offer(self._as_seen(context, offer), offer)
+
+    def slot_scorer(self, context: dict[str, Any], offer: Offer) -> SlotScorer:
+        """`score_offer` for any of the offer's rows, until it next learns."""
+        return self.bandit.slot_scorer(self._as_seen(context, offer), offer)
 
     def missing(self, context: dict[str, Any]) -> list[str]:
         """The columns that most of its training rounds had, and that this context lacks."""
@@ -106,22 +109,10 @@ class Model:
         self._lacking.clear()
 
     def _learn(self, rounds: list[Any], menus: Menus) -> None:
-        _, _, contexts, stored, chosen, rewards, probabilities, positions = zip(
-            *rounds, strict=True
-        )
-        rows = {pair: row for row, pair in enumerate(sorted({*zip(stored, chosen, strict=True)}))}
-        played = [rows[pair] for pair in zip(stored, chosen, strict=True)]
-        entries = functools.lru_cache(1)(menus.entries)
-        offer = offer_of([menus.arm(entries(menu)[place]) for menu, place in rows])
-        named = list(map(orjson.loads, contexts))
-        if self._is_plain:
-            named = [self._for_plain_agent(named[0], menus.arms(stored[0]))]
-        users = Rows.of(named)
+        learn = self._one_round(rounds[0], menus) if self._is_plain else self._many(rounds, menus)
         self.is_interrupted = True
         try:
-            self.bandit.learn(
-                users, offer, *map(np.array, (played, rewards, probabilities, positions))
-            )
+            learn()
             self.updates += len(rounds)
         except Exception as error:  # one round must not stop the join for good
             if len(rounds) > 1 and not isinstance(error, ValueError):
@@ -133,10 +124,31 @@ class Model:
                 logger.warning("Version %d skips rounds such as: %s", self.version, error)
                 self._warned = True
 
-    def _for_plain_agent(self, context: dict[str, Any], arms: Sequence[Any]) -> dict[str, Any]:
+    def _one_round(self, row: Any, menus: Menus) -> Callable[[], None]:
+        """Read a round from the log, and give the call that teaches it to a plain agent."""
+        _, _, text, stored, chosen, *outcome = row
+        context, arm = orjson.loads(text), Arm.of(*menus.arm(menus.entries(stored)[chosen]))
+        context = self._as_seen(context, offer_of(menus.arms(stored) if self._arm_columns else []))
+        return functools.partial(self.bandit.update, context, arm, *outcome)
+
+    def _many(self, rounds: list[Any], menus: Menus) -> Callable[[], None]:
+        """The same for any number of rounds, and the default learner."""
+        _, _, contexts, stored, chosen, *outcomes = zip(*rounds, strict=True)
+        rows = {pair: row for row, pair in enumerate(sorted({*zip(stored, chosen, strict=True)}))}
+        played = [rows[pair] for pair in zip(stored, chosen, strict=True)]
+        entries = functools.lru_cache(1)(menus.entries)
+        offer = offer_of([menus.arm(entries(menu)[place]) for menu, place in rows])
+        users = Rows.of(map(orjson.loads, contexts))
+        return functools.partial(
+            self.bandit.learn, users, offer, *map(np.array, (played, *outcomes))
+        )
+
+    def _as_seen(self, context: dict[str, Any], offer: Offer) -> dict[str, Any]:
         """An agent on arrays needs a 0 for False, and a log gives it arms' features as context."""
+        if not self._is_plain:
+            return context
         context = _false_as_zero(context)
-        for id, features in arms if self._arm_columns else ():
+        for id, features, _ in offer.arms if self._arm_columns else ():
             context.update((f"arm {id}: {name}", value) for name, value in features)
         return context
 
