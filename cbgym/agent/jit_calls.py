@@ -114,7 +114,7 @@ class CompiledState:
         return context if _is_vector(context, _NO_CONTEXT.dtype) else None
 
     def addresses(self) -> list[int]:
-        """What `UsersPolicy` holds."""
+        """The addresses of the state and of the three compiled calls, for a `UsersPolicy`."""
         free = "act_with_mask" if self.calls.needs_mask else "act"
         masked = "act_with_mask" if self.calls.takes_mask else "act"
         return [self.address, *map(self.program.address, (free, masked, "update"))]

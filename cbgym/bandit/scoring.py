@@ -60,9 +60,8 @@ def encode_arms(learning: Learning, starts: Ints, entries: Entries, out: Encoded
     The constant term is left out, since it is the same for all arms.
     """
     arm, distinct = learning.arm, out.distinct
-    seen = out.effects[
-        :, 0
-    ]  # borrowed as a small hash table: a term that is missed is listed twice
+    # This column serves as a small hash table. If it misses a term, that term is listed twice.
+    seen = out.effects[:, 0]
     seen[:] = 0
     place = count = 0
     for row in range(len(starts) - 1):

@@ -23,7 +23,7 @@ _KINDS = {
 
 
 class Changes(NamedTuple):
-    """What wrappers change."""
+    """Which parts of an environment its wrappers change."""
 
     observations: bool = False
     reward_scale: bool = False
