@@ -43,7 +43,8 @@ def looks(
             largest = np.maximum(largest, rewards.max(axis=1, keepdims=True))
         means = sums / np.where(counts > 0, counts, np.nan)
         totals = ArmSums(counts, means, (squares - sums * means).clip(min=0))
-        _, low, high = lift_intervals(totals, 0, (0, largest), 0.05)
+        controls = ArmSums(*(column[..., :1] for column in totals[:3]))
+        _, low, high = lift_intervals(totals, controls, (0, largest), 0.05)
         yield (1 * (low > 0) - (high < 0))[:, 1:]
 
 

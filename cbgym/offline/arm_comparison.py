@@ -95,15 +95,13 @@ def compare_arms(
 
     risk, totals = 1 - confidence, _totals(log, weighted, by_visitor)
     low, high = mean_intervals(totals, ends, risk)
-    lifts = np.array(lift_intervals(totals, base, ends, risk))
+    others, controls = totals, ArmSums(*(np.broadcast_to(x, log.n_arms)[base] for x in totals))
     if not log.offers.are_complete:
         notes.append("each lift is over the rounds in which the arm and the control were available")
-        lifts[:] = np.array([[np.nan], [ends[0] - ends[1]], [ends[1] - ends[0]]])
-        with_control = log.offers.rows_of(np.full(len(log), base)) >= 0
-        for arm in np.flatnonzero(rounds):
-            if (both := with_control & (log.offers.rows_of(np.full(len(log), arm)) >= 0)).any():
-                found = lift_intervals(_totals(log[both], weighted, by_visitor), base, ends, risk)
-                lifts[:, arm] = np.array(found)[:, arm]
+        has_control = log.offers.rows_of(np.full(len(log), base)) >= 0
+        part = log[has_control] if has_control.any() else log
+        others, controls = (_totals(part, weighted, by_visitor, arm) for arm in (None, base))
+    lifts = np.array(lift_intervals(others, controls, ends, risk))
     lifts[:, base] = 0
     columns = {"mean": totals.mean, "low": low, "high": high}
     table = pd.DataFrame(columns, pd.Index(log.arms, name="arm"))
@@ -123,14 +121,14 @@ def mean_intervals(totals: ArmSums, ends: Interval, risk: float) -> tuple[Floats
 
 
 def lift_intervals(
-    totals: ArmSums, control: int, ends: Interval, risk: float
+    totals: ArmSums, controls: ArmSums, ends: Interval, risk: float
 ) -> tuple[Floats, Floats, Floats]:
     """Each arm's mean minus the control's, and intervals for all of those together."""
     means, below, above = _means(totals, ends)
-    base, span = np.s_[..., control, None], ends[1] - ends[0]
-    lifts = means.minus(Mean(*(column[base] for column in means)))
+    base, base_below, base_above = _means(controls, ends)
+    lifts, span = means.minus(base), ends[1] - ends[0]
     low, high = lifts.interval(risk / (totals.mean.shape[-1] - 1))
-    low, high = low - below - above[base], high + above + below[base]
+    low, high = low - below - base_above, high + above + base_below
     return lifts.value, np.fmax(low, -span), np.fmin(high, span)
 
 
@@ -142,25 +140,33 @@ def _means(totals: ArmSums, ends: Interval) -> tuple[Mean, Floats, Floats]:
     return means, totals.unseen * down, totals.unseen * up
 
 
-def _totals(log: Log, weighted: bool, by_visitor: bool) -> ArmSums:
+def _totals(log: Log, weighted: bool, by_visitor: bool, only: int | None = None) -> ArmSums:
+    """Each arm's sums. With `only`, that one arm's sums over the rounds that offer each arm."""
+    rounds: Any = slice(None)
+    arms = log.actions
+    if only is not None:
+        played = np.flatnonzero(arms == only)
+        places, arms = log.offers[played].by_round().nonzero()
+        rounds = played[places]
+
     def by_arm(values: Floats) -> Any:
-        return np.bincount(log.actions, values, log.n_arms)
+        return np.bincount(arms, values, log.n_arms).astype(float)
 
     counts = np.ones(len(log)) if log.counts is None else log.counts
-    weights = counts / log.probabilities if weighted else counts
-    weight, unseen = by_arm(weights), 0.0
-    mean = by_arm(weights * log.rewards) / np.where(weight > 0, weight, np.nan)
+    weights = (counts / log.probabilities if weighted else counts)[rounds]
+    rewards, weight, unseen = log.rewards[rounds], by_arm(weights), 0.0
+    mean = by_arm(weights * rewards) / np.where(weight > 0, weight, np.nan)
     if weighted:  # each arm's weights add up to the rounds that offer it, except for chance
         offered = np.bincount(log.offers.menus, counts, log.offers.table.shape[0])
         offered = np.maximum(offered @ log.offers.table.astype(bool), 1e-300)
         chance = STANDARD_ERRORS * np.sqrt(by_arm(weights**2)) + PROPENSITY_ROUNDING * offered
         unseen = np.where(offered - weight > chance, 1 - weight / offered, 0)  # type: ignore[assignment]
-    arms, errors = log.actions, weights * (log.rewards - mean[log.actions])
+    errors = weights * (rewards - mean[arms])
     if by_visitor and log.visitors is not None:
-        groups, pairs = pd.factorize(log.visitors * log.n_arms + arms)
+        groups, pairs = pd.factorize(log.visitors[rounds] * log.n_arms + arms)
         arms = pairs % log.n_arms
         errors, weights = (np.bincount(groups, x).astype(float) for x in (errors, weights))
-    squares, heaviest = np.bincount(arms, errors**2, log.n_arms).astype(float), np.zeros(log.n_arms)
+    squares, heaviest = by_arm(errors**2), np.zeros(log.n_arms)
     np.maximum.at(heaviest, arms, weights)
     return ArmSums(weight, mean, squares, heaviest, unseen)
 

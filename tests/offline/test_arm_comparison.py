@@ -78,6 +78,20 @@ def test_a_logger_that_gives_one_arm_the_keen_users_fools_nobody(is_logged):
     assert compare_arms(nearly_never)["verdict"][1] == "unclear"
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_lift_is_that_of_the_rounds_that_offer_both_arms(weighted):
+    rng = np.random.default_rng(0)
+    available = rng.random((2000, 6)) < [0.6, 0.6, 0.6, 0.6, 1, 0]
+    arms, rewards = (available * rng.random((2000, 6))).argmax(axis=1), rng.random(2000)
+    log = Log(None, arms, rewards, 1 / available.sum(axis=1), available=available)
+    found, weights = compare_arms(log, weighted=weighted), available.sum(axis=1) ** weighted
+    for arm in range(1, 5):
+        both = weights * available[:, 0] * available[:, arm]
+        own, control = (np.average(rewards, weights=both * (arms == a)) for a in (arm, 0))
+        assert found["lift"][arm] == pytest.approx(own - control)
+    assert compare_arms(log, 5, weighted=weighted)["lift"].isna().sum() == 5
+
+
 def test_arms_are_compared_where_both_were_available():
     rng = np.random.default_rng(0)
     is_sale = np.arange(8000) < 4000
