@@ -128,6 +128,10 @@ class NeuralWithMemory(Neural):
             self.arms[row], self.rewards[row] = arm, reward
         self.clock[0] += 1
 
+    def restart(self) -> None:
+        self.linear.restart()
+        self.clock[0] = 0
+
     def is_valid(self) -> bool:
         return bool(self.clock[0] >= 0 and np.isin(self.arms, range(self.n_arms)).all())
 

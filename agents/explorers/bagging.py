@@ -71,6 +71,10 @@ class Ensemble(Model):
     def estimate(self, x: Floats, arm: int) -> float:
         return member(self.members, 0).estimate(x, arm)
 
+    def restart(self) -> None:
+        for i in range(len(self.members.estimates)):
+            member(self.members, i).restart()
+
     def shift_prior(self, amount: float) -> None:
         for i in range(len(self.members.estimates)):
             member(self.members, i).shift_prior(amount)

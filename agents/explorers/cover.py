@@ -89,6 +89,11 @@ class Cover(Voting):
         for i in range(len(estimates)):
             vote(estimates[i], mask, 1 / (len(estimates) + 1), votes)
 
+    def restart(self) -> None:
+        self.model.restart()
+        for i in range(len(self.others.estimates)):
+            member(self.others, i).restart()
+
     def shift_prior(self, amount: float) -> None:
         self.model.shift_prior(amount)
         for i in range(len(self.others.estimates)):

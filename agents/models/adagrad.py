@@ -47,6 +47,12 @@ class AdaGrad(UncertainModel):
         self.terms.fill(x)
         return float(self.origin[0] + self.terms.dot(arm, self.weights, False))
 
+    def restart(self) -> None:
+        self.weights.fill(0.0)
+        self.gradients.fill(0.0)
+        self.squares.fill(0.0)
+        self.rewards.fill(0.0)
+
     def shift_prior(self, amount: float) -> None:
         self.origin[0] += amount
 

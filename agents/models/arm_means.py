@@ -31,6 +31,10 @@ class ArmMeans(UncertainModel):
         self.counts[arm] += weight
         self.sums[arm] += weight * reward
 
+    def restart(self) -> None:
+        self.counts.fill(0.0)
+        self.sums.fill(0.0)
+
     def shift_prior(self, amount: float) -> None:
         self.prior[0] += amount
 

@@ -76,6 +76,12 @@ class Discounted(UncertainModel):
         add_scaled(self.moments[i], weight * reward, x)
         self.is_solved[0] = 0
 
+    def restart(self) -> None:
+        self.a_sums.fill(0.0)
+        self.b_sums.fill(0.0)
+        self.moments.fill(0.0)
+        self.is_solved[0] = 0
+
     def shift_prior(self, amount: float) -> None:
         if self.features.intercept:
             self.prior[self.inverse_a.dim - 1] += amount

@@ -23,6 +23,10 @@ class DoublyRobust(Model):
     def estimate(self, x: Floats, arm: int) -> float:
         return self.direct.estimate(x, arm)
 
+    def restart(self) -> None:
+        self.direct.restart()
+        self.imputed.restart()
+
     def shift_prior(self, amount: float) -> None:
         self.direct.shift_prior(amount)
         self.imputed.shift_prior(amount)

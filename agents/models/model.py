@@ -36,6 +36,9 @@ class Model:
     def shift_prior(self, amount: float) -> None:
         """Add to the reward that the model expects where it has no data. That starts at 0."""
 
+    def restart(self) -> None:
+        """Forget every round. It is called with the prior back at 0."""
+
 
 class UncertainModel(Model):
     """A model that also knows how unsure it is, about the context last given to `predict`."""
@@ -68,6 +71,9 @@ class OverLinear(UncertainModel):
 
     def shift_prior(self, amount: float) -> None:
         self.linear.shift_prior(amount)
+
+    def restart(self) -> None:
+        self.linear.restart()
 
     def width(self, arm: int) -> float:
         return self.linear.width(arm)
@@ -104,6 +110,11 @@ class ModelPolicy(Policy):
         if scale.adaptive:
             reward = scale.clip(reward)
             if scale.observe(reward, self.model.estimate(x, arm)):
+                if scale.was_misled():
+                    scale.drop_extremes()
+                    self.shift_prior(-self.prior[0])
+                    self.prior[0] = 0.0
+                    self.restart()
                 self.shift_prior(self.wanted_prior() - self.prior[0])
                 self.prior[0] = self.wanted_prior()
         return reward
@@ -113,6 +124,9 @@ class ModelPolicy(Policy):
 
     def shift_prior(self, amount: float) -> None:
         self.model.shift_prior(amount)
+
+    def restart(self) -> None:
+        self.model.restart()
 
     def score(self, arm: int) -> float:
         """For `best`: an arm's estimate plus its factor times its width."""

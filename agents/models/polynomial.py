@@ -51,7 +51,7 @@ class Polynomial:
     def restart(self, n: int, mean: float, variance: float) -> None:
         """Forget every round, and prepare for n targets with this mean and variance."""
         self.weight[0] = (mean * (1 - mean) + 1 / n) / (variance + 1 / n)
-        self.log_odds.linear.restart()  # type: ignore[attr-defined]
+        self.log_odds.linear.restart()
         self.log_odds.linear.shift_prior(math.log((mean + 1 / n) / (1 - mean + 1 / n)))
 
 

@@ -102,6 +102,11 @@ class Refitted(UncertainModel):
             return self.averages.estimate(x, arm)
         return float(_predict(estimator, self.rows(x)[[row]])[0])
 
+    def restart(self) -> None:
+        self.averages.restart()
+        for i in self.owned:
+            self.fits[i].rows, self.fits[i].tried, self.fits[i].estimator = [], 0, None
+
     def shift_prior(self, amount: float) -> None:
         self.averages.shift_prior(amount)
 

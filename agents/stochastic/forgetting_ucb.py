@@ -101,6 +101,12 @@ class Window(Forgetting):
             for i in range(len(self.arms)):
                 self.sums[self.arms[i]] += self.rewards[i]
 
+    def restart(self) -> None:
+        self.counts.fill(0.0)
+        self.sums.fill(0.0)
+        self.arms.fill(-1)
+        self.cursor.fill(0)
+
     def is_valid(self) -> bool:
         return bool(self.cursor.max() < self.arms.shape[-1] and self.counts.min() >= 0)
 

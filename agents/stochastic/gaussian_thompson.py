@@ -97,6 +97,8 @@ class GaussianPosteriors(Sampler):
     def learn(self, x: Floats, arm: int, reward: float, probability: float, rng: Generator) -> None:
         mean = self.model.mean_or(arm, self.rewards.scale.mean())
         self.model.add(arm, self.rewards.take(arm, reward, mean)[0])
+        if self.rewards.restart_if_misled():
+            self.model.restart()
 
     def scores(self, x: Floats, out: Floats) -> None:
         self.prepare(x)

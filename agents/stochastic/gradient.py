@@ -90,3 +90,6 @@ class Preferences(Policy):
             self.preferences[other] += step * ((other == arm) - self.shares[other])
             self.offered[other] = True
         self.overall.add(0, reward)
+        if self.rewards.restart_if_misled():
+            self.overall.restart()
+            self.preferences.fill(0.0)

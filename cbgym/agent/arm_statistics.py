@@ -20,6 +20,11 @@ class Totals:
         self.counts[arm] += 1
         self.sums[arm] += reward
 
+    def restart(self) -> None:
+        """Forget every reward."""
+        self.counts.fill(0.0)
+        self.sums.fill(0.0)
+
     def mean(self, arm: int) -> float:
         mean: float = self.sums[arm] / self.counts[arm]
         return mean
@@ -70,6 +75,11 @@ class TotalsWithVariance(Totals):
         self.counts[arm] += 1
         self.sums[arm] += reward
         self.squares[arm] += max(before * (reward - self.mean(arm)), 0.0)
+
+    def restart(self) -> None:
+        self.counts.fill(0.0)
+        self.sums.fill(0.0)
+        self.squares.fill(0.0)
 
     def index(self, formula: Any, arm: int, t: float) -> float:
         count = self.counts[arm]

@@ -59,7 +59,7 @@ class IndexGroup:
         return finite
 
     def play(self, table: int, source: RewardSource) -> bool:
-        """Pay and teach a table's copies, each a row of `source`. False for a refused reward."""
+        """Pay and teach a table's copies, each a row of `source`. False if one needs more care."""
         model, first, accepted = member(self.models, table), table * COLUMNS, True
         size = min(COLUMNS, len(source.arms) - first)
         for column in range(size):
@@ -72,6 +72,7 @@ class IndexGroup:
             copy, arm = unsigned(first + column), int(self.arms[column])
             rewards, at = member(self.rewards, copy), unsigned(arm * COLUMNS + column)
             if add_reward(model, at, rewards, arm, source.rewards[copy]):
+                accepted &= not rewards.restart_if_misled()
                 for each in range(column, self.units.shape[1], COLUMNS):
                     self.units[table, each] = rewards.unit()
         return accepted

@@ -96,6 +96,9 @@ class IndexPolicy(Policy):
         self.updates[0] += 1
         self.argmax.forget(arm)
         if unit_changed:
+            if self.rewards.restart_if_misled():
+                self.model.restart()
+                self.all_tried[0] = 0
             self.argmax.forget_all()
 
     def repeats(self, arm: int) -> bool:

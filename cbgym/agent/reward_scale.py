@@ -19,6 +19,8 @@ _ORIGIN, _UNIT, _NOISE, _LOW, _HIGH, _MEAN, _VARIANCE, _GROWTH, _BOUNDED = range
 _ALIKE = 4  # after this many equal rewards, a very different one is doubted
 _FEW = 32  # this many rewards are needed to show that the stated range is too wide
 _EARLY = 100  # before this many, a rare large reward may not have been seen yet
+_JUDGED, _SETTLED = 8, 1000  # the first rewards are checked between these two counts
+_WILD = 100  # an outlier among them lies this many ranges beyond all the others
 
 
 @state
@@ -124,6 +126,19 @@ class RewardScale:
             return reward
         margin = (4 + 100 / self.count()) * width
         return float(min(max(reward, lowest - margin), highest + margin))
+
+    def was_misled(self) -> bool:
+        """Whether one of the first rewards, which came too early to be clipped, was an outlier."""
+        ends, (low, high) = self.extremes, self.inner_range()
+        margin = _WILD * (high - low)
+        too_low = ends[_LOWEST] < low - margin and not ends[_LOWEST] >= self.stated_low
+        too_high = ends[_HIGHEST] > high + margin and not ends[_HIGHEST] <= self.stated_high
+        can_tell = _JUDGED <= self.count() <= _SETTLED and margin > 0
+        return bool(can_tell and not self.totals[_FIRST_GAP] and (too_low or too_high))
+
+    def drop_extremes(self) -> None:
+        """Forget the highest and the lowest reward, so that the next outlier is clipped."""
+        self.extremes[_LOWEST], self.extremes[_HIGHEST] = self.inner_range()
 
     def observe(self, reward: float, prediction: float) -> bool:
         """Take in a reward and what was predicted for it. Returns True if the scale changed.

@@ -68,6 +68,16 @@ class AnyRewards:
     def pass_over(self, arm: int, rounds: int) -> None:
         self.waits[arm] -= rounds * self.scale.adaptive
 
+    def restart_if_misled(self) -> bool:
+        """True if an outlier was taken unclipped. The agent must then forget its few rounds."""
+        if not self.scale.was_misled():
+            return False
+        self.scale.drop_extremes()
+        for arm in range(len(self.plays)):
+            self.plays[arm] = self.waits[arm] = self.squared_errors[arm] = 0.0
+        self.noise[0] = self.scale.noise()
+        return True
+
     def measure_noise(self) -> None:
         """All arms count alike. Otherwise a quiet favourite would hide a noisy, unlucky arm."""
         total = tried = 0.0
@@ -96,6 +106,9 @@ class BoundedRewards:
 
     def take(self, arm: int, reward: float, prediction: float) -> tuple[float, bool]:
         return self.fraction(reward), False
+
+    def restart_if_misled(self) -> bool:
+        return False
 
     def fraction(self, reward: float) -> float:
         """Take in a reward, and give its place in the range."""

@@ -85,6 +85,29 @@ def test_one_outlier_does_not_capture_an_agent(name, outlier):
     assert np.mean(np.equal(arms[-500:], 2)) > 0.9
 
 
+@pytest.mark.parametrize(("wild", "position"), [(1e4, 0), (-1e4, 0), (1e9, 1)])
+@pytest.mark.parametrize(
+    "name", ["ucb", "sliding-window-ucb", "gaussian-thompson", "linucb", "squarecb", "cover"]
+)
+def test_a_wild_first_reward_does_not_capture_an_agent(name, wild, position):
+    rng, arms = np.random.default_rng(0), []
+    agent = CATALOGUE[name](Box(-1, 1), Discrete(3), seed=0)
+    for t, x in enumerate(rng.uniform(-1, 1, (1500, 1))):
+        if t == position:
+            agent.update(x, 0 if wild > 0 else 2, wild, 0.5)
+        arms.append(agent.act(x))
+        agent.update(x, arms[-1], float(rng.random() < [0.1, 0.2, 0.6][arms[-1]]))
+    assert np.mean(np.equal(arms[-500:], 2)) > 0.9
+
+
+@pytest.mark.parametrize("later", [[0.0] * 30, [0.0] * 10 + [60.0] + [0.0] * 19])
+def test_a_first_round_that_is_a_sale_is_kept(later):
+    agent = CATALOGUE["ucb"](Box(-1, 1), Discrete(2), seed=0)
+    agent.update(None, [0] * 31, [900.0, *later])
+    assert agent.counts[0] == 31
+    assert agent.means[0] == pytest.approx((900 + sum(later)) / 31)
+
+
 @pytest.mark.parametrize("name", ["linucb", "linear-thompson", "squarecb", "regcb"])
 def test_a_rare_large_reward_is_found_though_the_noise_is_tiny(name):
     regret = cbgym.run("Wheel-v0", [name, "uniform"], rounds=3000, seeds=4, n_jobs=1).regret
