@@ -112,6 +112,8 @@ class Worker:
         stack = traceback.extract_tb(error.__traceback__)
         if isinstance(error, NotImplementedError):
             return f"`{stack[-1].name}` {NOT_WRITTEN}: it raises NotImplementedError."
+        if isinstance(error, SyntaxError) and error.lineno is None:  # such as a file in UTF-16
+            return f"Python cannot read it: {error.msg}. Save it as plain text in UTF-8."
         if isinstance(error, SyntaxError):
             place = f"{Path(error.filename or '').name}, line {error.lineno}"
             return f"Python cannot read {place}: {error.msg}\n  {(error.text or '').strip()}"
