@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.core import types
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import (
     AbstractTemplate,
     AttributeTemplate,
@@ -67,7 +68,7 @@ def _signature(function: Callable[..., Any], arguments: Any, keywords: Any) -> A
         parameters,
         arguments,
         keywords,
-        lambda position, parameter, kind: types.unliteral(kind),
+        lambda position, parameter, kind: kind,
         lambda position, parameter, default: types.Omitted(default),
         lambda position, parameter, kinds: types.StarArgTuple(kinds),
     )
@@ -77,7 +78,9 @@ def _signature(function: Callable[..., Any], arguments: Any, keywords: Any) -> A
 def _call(function: Any, context: Any, builder: Any, signature: Any, values: Any) -> Any:
     result = compile_inlined(function, signature.args)
     context.add_linking_libs([result.library])
-    return context.call_internal(builder, result.fndesc, result.signature, values)
+    value = context.call_internal(builder, result.fndesc, result.signature, values)
+    # It counted no references, but a user's own `numba.njit` function that calls it does.
+    return impl_ret_borrowed(context, builder, result.signature.return_type, value)
 
 
 def _call_method(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
