@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from cbgym.agent.policy import Policy
 from cbgym.base.arrays import Floats
+from cbgym.engine.beta_draws import draw_beta
 from cbgym.engine.state import state
 
 from ..stochastic.thompson import BetaPosteriors, ThompsonSampling
@@ -36,4 +37,4 @@ class OneDrawEach(BetaPosteriors):
     def draw_scores(self, rng: Generator, out: Floats) -> None:
         for arm in range(len(out)):
             a, b = self.posterior(arm)
-            out[arm] = rng.beta(a, b)
+            out[arm] = draw_beta(a, b, rng)

@@ -11,8 +11,9 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Bools
+from cbgym.engine.beta import log_tail
 from cbgym.engine.beta_draws import Betas
-from cbgym.engine.normal_argmax import NormalArgmax, normal_argmax
+from cbgym.engine.normal_argmax import FEW_ARMS, NormalArgmax, normal_argmax, normal_log_cdf
 from cbgym.engine.state import Scratch, compiled, state
 
 _LARGEST = 1e12  # beyond this, rounding hides the spread of a distribution
@@ -38,12 +39,16 @@ class BetaArgmax(NormalArgmax):
             self.shapes[arm, 0], self.shapes[arm, 1], self.shapes[arm, 2] = a, b, mean
         return True
 
-    def standard_score(self, arm: int, gap: float) -> float:
-        x = self.shapes[arm, 2] + gap
+    def log_cdf(self, arm: int, gap: float) -> float:
+        a, b, x = self.shapes[arm, 0], self.shapes[arm, 1], self.shapes[arm, 2] + gap
         if not 0 < x < 1:
-            return math.copysign(math.inf, gap)
+            return normal_log_cdf(math.copysign(math.inf, gap))
         total = x**3 + (1 - x) ** 3
-        return _score(self.shapes[arm, 0], self.shapes[arm, 1], x**3 / total, (1 - x) ** 3 / total)
+        p, q = x**3 / total, (1 - x) ** 3 / total
+        z = _score(a, b, p, q)
+        if len(self.means) > FEW_ARMS and z > 1 and min(a, b) < 4:  # its error would add up
+            return math.log1p(-math.exp(log_tail(a, b, math.log(q))[0]))
+        return normal_log_cdf(z)
 
 
 def beta_argmax(n_arms: int) -> BetaArgmax:

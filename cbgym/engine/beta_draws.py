@@ -26,7 +26,7 @@ from cbgym.engine.lanes import (
     where,
     with_lane,
 )
-from cbgym.engine.state import Scratch, state
+from cbgym.engine.state import Scratch, compiled, state
 from cbgym.engine.vectors import vectors
 
 _A, _B, _START, _RATE, _LOG_CONSTANT = range(5)
@@ -42,7 +42,7 @@ class BetaDraws:
     """Above a point x, an arm's curve has the mass exp(-rate·(x - start))."""
 
     curves: Scratch  # a column for each arm. The start is NaN until the curve is fitted.
-    masses: Scratch  # above the favourite's draw; 1 for an arm that must be drawn in full
+    masses: Scratch  # above the favourite's draw. At 1 the curve is no help, so it is not used.
     draws: Scratch
 
     def argmax(self, betas: Betas, mask: Bools, rng: Generator) -> int:
@@ -83,12 +83,13 @@ class BetaDraws:
 
     def draw(self, arm: int, rng: Generator) -> float:
         a, b = self.curves[_A, arm], self.curves[_B, arm]
-        return rng.random() if a == 1 and b == 1 else rng.beta(a, b)
+        return rng.random() if a == 1 and b == 1 else draw_beta(a, b, rng)
 
     def fit_curve(self, arm: int) -> None:
         """A log-concave density lies under a curve that touches it, here 1.75 deviations up."""
         curves = self.curves
-        a, b, curves[_START, arm], curves[_RATE, arm] = curves[_A, arm], curves[_B, arm], 2.0, 1.0
+        a, b = curves[_A, arm], curves[_B, arm]
+        curves[_START, arm], curves[_RATE, arm] = math.inf, 1.0  # if none fits, the mass is 1
         if a >= 1 and b > 1 and a + b < _MAX_COUNT:
             point = (a + 1.75 * math.sqrt(a * b / (a + b + 1))) / (a + b)
             point = min(point, (a + 0.8 * b) / (a + b))
@@ -114,6 +115,15 @@ class BetaDraws:
 
 def beta_draws(n_arms: int) -> BetaDraws:
     return BetaDraws(vectors(5, n_arms), vectors(n_arms), np.zeros(n_arms))
+
+
+@compiled
+def draw_beta(a: float, b: float, rng: Generator) -> float:
+    """`rng.beta(a, b)`. For tiny parameters, Numba's own method would retry almost for ever."""
+    if a + b < 1e-4:  # Jöhnk's method in logarithms, where its one rejection is too rare to matter
+        gap = rng.standard_exponential() / a - rng.standard_exponential() / b
+        return 0.5 - 0.5 * math.tanh(gap / 2)
+    return rng.beta(a, b)
 
 
 @kernel

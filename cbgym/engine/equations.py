@@ -40,7 +40,7 @@ class Equations:
     x: Scratch
     squares: Scratch
     variances: Scratch  # xᵀA⁻¹x of each system; -1 until it is needed
-    pending: Scratch  # from `add_to_a`: A⁻¹x over `inverses.gain`, and the old θ·x times the weight
+    pending: Scratch  # what `add_to_a` leaves for `add_to_b`: 1 / (1 + weight·xᵀA⁻¹x), weight·θ·x
     ceilings: Scratch  # for each system, c and v such that xᵀA⁻¹x ≤ Σ c·x² + (v·x)²
     directions: Scratch
     counts: Scratch  # each system's updates, and the count at which its ceiling is next lowered

@@ -13,11 +13,13 @@ from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.argmax import count_available
 from cbgym.engine.state import Scratch, ScratchInts, compiled, state, unsigned
 
+FEW_ARMS = 30  # with more, the far tails of all arms add up to something that matters
 _REACH = 4  # standard deviations. A draw lies above this once in 30,000.
+_FAR_REACH = 6  # once in a billion
 _STEP = 0.5  # in standard deviations of the narrowest arm that is in reach
 _EVEN = 1 / 1001  # the share that is spread evenly, so that no available arm is at zero
 _PER_STD = 64
-_POINTS = np.arange(-_REACH * _PER_STD, _REACH * _PER_STD + 2).clip(max=_REACH * _PER_STD)
+_POINTS = np.arange(-_REACH * _PER_STD, _FAR_REACH * _PER_STD + 2).clip(max=_FAR_REACH * _PER_STD)
 _LOG_CDF = np.log([math.erfc(-point / _PER_STD / math.sqrt(2)) for point in _POINTS])
 _LOG_CDF -= _LOG_CDF[-1]
 
@@ -73,26 +75,27 @@ class NormalArgmax:
             means[arm] = 0.0 if means[arm] == top else max(means[arm] - top, -1e300)
             stds[arm] = max(stds[arm], 1e-12 * abs(means[arm]), 1e-300)
             lowest = max(lowest, means[arm] - _REACH * stds[arm]) if mask[arm] else lowest
+        reach = _REACH if len(mask) <= FEW_ARMS else _FAR_REACH
         for arm in range(len(mask)):
             self.arms[n] = arm
-            n += mask[arm] and means[arm] + _REACH * stds[arm] > lowest
+            n += mask[arm] and means[arm] + reach * stds[arm] > lowest
         return lowest, n
 
     def move_to(self, x: float, n: int) -> tuple[float, float, float]:
         """Give ln G(x), the sum of the `gains`, and the next step: infinite after the last."""
         log_below, gain, narrowest = 0.0, 0.0, math.inf
+        passed = -0.001 / max(n, FEW_ARMS)  # an arm whose ln F is above this has nothing to add
         for i in range(n):
             arm = unsigned(self.arms[i])
-            z = self.standard_score(arm, x - self.means[arm])
-            narrowest = min(narrowest, self.stds[arm] if z < _REACH else math.inf)
-            log = _log_cdf(z)
+            log = self.log_cdf(arm, x - self.means[arm])
+            narrowest = min(narrowest, self.stds[arm] if log < passed else math.inf)
             self.gains[i], self.logs[i] = max(log - self.logs[i], 0.0), log
             log_below, gain = log_below + log, gain + self.gains[i]
         return log_below, gain, _STEP * narrowest
 
-    def standard_score(self, arm: int, gap: float) -> float:
-        """The standard score of the point that lies `gap` above an arm's mean."""
-        return float(gap / self.stds[arm])
+    def log_cdf(self, arm: int, gap: float) -> float:
+        """ln F at the point that lies `gap` above an arm's mean."""
+        return normal_log_cdf(gap / self.stds[arm])
 
 
 def normal_argmax(n_arms: int) -> NormalArgmax:
@@ -101,9 +104,9 @@ def normal_argmax(n_arms: int) -> NormalArgmax:
 
 
 @compiled
-def _log_cdf(z: float) -> float:
-    """For a standard normal variable that is cut off at `_REACH`."""
-    place = (min(z if z > -_REACH else -_REACH, _REACH) + _REACH) * _PER_STD
+def normal_log_cdf(z: float) -> float:
+    """For a standard normal variable that is kept from -`_REACH` to `_FAR_REACH`."""
+    place = (min(z if z > -_REACH else -_REACH, _FAR_REACH) + _REACH) * _PER_STD
     i = int(place)
     low, high = _LOG_CDF[unsigned(i)], _LOG_CDF[unsigned(i + 1)]
     log: float = low + (place - i) * (high - low)

@@ -27,7 +27,15 @@ def test_the_chances_are_the_integrals(shapes):
     assert chances(shapes) == pytest.approx(integrals, abs=0.02)
 
 
-@pytest.mark.parametrize("shape", [0.01, 1e20])
+@pytest.mark.parametrize("shape", [1e-15, 0.01, 1e20])
 def test_extreme_priors_are_sampled(shape):
     found = chances([(shape, shape), (9, 1), (shape, shape)], [True, False, True])
     assert found == pytest.approx([0.5, 0, 0.5], abs=0.05)
+
+
+@pytest.mark.parametrize("other", [(1, 1), (1, 1000), (2.5, 1.5), (3, 50), (4, 4), (300, 4.5)])
+@pytest.mark.parametrize("n_others", [29, 1000])
+def test_the_far_tails_of_many_arms_add_up(other, n_others):
+    level = betaincinv(*other, 0.4 ** (1 / n_others))  # all are below it 40% of the time
+    found = chances([(1e10 * level, 1e10 * (1 - level))] + [other] * n_others)
+    assert found[0] == pytest.approx(0.4, abs=0.02)

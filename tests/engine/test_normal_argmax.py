@@ -45,3 +45,8 @@ def test_arms_with_no_spread_tie(means, stds, expected):
 def test_only_an_unavailable_arm_has_no_chance():
     found = chances([50, 0, -50], [1, 1, 1], [False, True, True])
     assert found == pytest.approx([0, 2001 / 2002, 1 / 2002])
+
+
+def test_the_far_tails_of_many_arms_add_up():
+    found = chances([4.0] + [0.0] * 10_000, [0.0] + [1.0] * 10_000)
+    assert found[0] == pytest.approx(ndtr(4) ** 10_000, abs=0.006)
