@@ -18,6 +18,7 @@ from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.columns import best_in_columns
 from cbgym.engine.formulas import rescaled
 from cbgym.engine.generators import Generators, Words, generators
+from cbgym.engine.lazy_argmax import ceiling_of
 from cbgym.engine.stack import each_array, member, stacked
 from cbgym.engine.state import Scratch, compiled, state, unsigned
 from cbgym.engine.vectors import vectors
@@ -39,24 +40,27 @@ class IndexGroup:
     updates: Ints
     generators: Generators  # stacked by table
     draws: Floats  # each copy's next uniform number, which breaks its next tie
-    indexes: Scratch
+    is_trusted: bool  # that no idle arm's index falls. If one does, the lazy arg-max may differ.
+    indexes: Scratch  # stacked by table
     flat_indexes: Scratch  # the same memory
     arms: Scratch
     ties: Scratch
 
     def choose(self, table: int, t: int) -> bool:
-        """Fill `arms`. False if a tried arm's index is NaN or infinite, which needs more care."""
-        model, units, finite = member(self.models, table), self.units[table], True
+        """Fill `arms`. False if a tried arm's index is NaN or infinite, or if one has fallen."""
+        model, units = member(self.models, table), self.units[table]
+        indexes, finite, fell = self.flat_indexes[table], True, False
         for at in range(unsigned(len(units))):
             formula = rescaled(self.formula, self.scaled, units[at])
-            index = self.flat_indexes[at] = Indexes(model, formula, 0.0).index(at, t)
+            index = Indexes(model, formula, 0.0).index(at, t)
+            indexes[at], fell = index, fell | (ceiling_of(index) < indexes[at])
             finite &= (index < math.inf) | (model.counts[at] == 0)
         draws, rngs = self.draws[table], member(self.generators, table)
-        best_in_columns(self.indexes, draws, self.arms, self.ties)
+        best_in_columns(self.indexes[table], draws, self.arms, self.ties)
         for column in range(unsigned(len(draws))):
             if self.ties[column] > 1:
                 draws[column] = rngs.random(column)
-        return finite
+        return finite and (self.is_trusted or not fell)
 
     def play(self, table: int, source: RewardSource) -> bool:
         """Pay and teach a table's copies, each a row of `source`. False if one needs more care."""
@@ -66,6 +70,8 @@ class IndexGroup:
             arm = int(self.arms[column])
             reward, is_accepted = source.pay(unsigned(first + column), arm)
             accepted &= is_accepted
+            if not self.is_trusted:  # a played arm's index may fall
+                self.flat_indexes[table, arm * COLUMNS + column] = -math.inf
             if not self.needs_rewards:
                 model.add(unsigned(arm * COLUMNS + column), reward)
         for column in range(size if self.needs_rewards else 0):
@@ -75,6 +81,7 @@ class IndexGroup:
                 accepted &= not rewards.restart_if_misled()
                 for each in range(column, self.units.shape[1], COLUMNS):
                     self.units[table, each] = rewards.unit()
+                    self.flat_indexes[table, each] = -math.inf
         return accepted
 
 
@@ -91,7 +98,9 @@ def can_group(policy: Any) -> bool:
 
 def index_group(policy: IndexPolicy, seeds: Words, binary: bool) -> IndexGroup:
     """A copy of the policy for each row of seed words. With `binary`, each reward is 0 or 1."""
-    n_tables, indexes = -(-len(seeds) // COLUMNS), vectors(len(policy.model.counts), COLUMNS)
+    n_tables = -(-len(seeds) // COLUMNS)
+    indexes = vectors(n_tables, len(policy.model.counts), COLUMNS)
+    indexes.fill(-math.inf)
     models = stacked(each_array(policy.model, lambda array: array.repeat(COLUMNS)), n_tables)
     rngs = generators(np.resize(seeds, (n_tables * COLUMNS, seeds.shape[1])))
     draws = rngs.random(slice(None)).reshape(n_tables, COLUMNS)
@@ -105,8 +114,9 @@ def index_group(policy: IndexPolicy, seeds: Words, binary: bool) -> IndexGroup:
         updates=np.zeros(1, np.int64),
         generators=Generators(np.stack(np.hsplit(rngs.words, n_tables))),
         draws=draws,
+        is_trusted=policy.argmax.is_trusted,
         indexes=indexes,
-        flat_indexes=indexes.ravel(),
+        flat_indexes=indexes.reshape(n_tables, -1),
         arms=vectors(COLUMNS),
         ties=vectors(COLUMNS),
     )

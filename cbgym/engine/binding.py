@@ -7,6 +7,7 @@ import hashlib
 import pickle
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -27,6 +28,7 @@ from cbgym.engine.state import is_state
 _PLAIN = float, int, np.generic, np.random.Generator, type(None)
 _PLAIN_TYPES = frozenset([*_PLAIN, bool])
 _compiling = threading.Lock()
+_this_thread = threading.local()
 _known: dict[Any, tuple[int, dict[Any, Callable[..., Any]]]] = {}  # size and entries, by layout
 _dispatchers: list[Any] = []  # an entry point does not keep its code alive
 
@@ -63,6 +65,11 @@ def _pack(state: Any, address: int) -> None:
 def is_interpreted() -> bool:
     """Whether `NUMBA_DISABLE_JIT=1` has turned compiling off."""
     return bool(config.DISABLE_JIT)
+
+
+def work_seconds() -> float:
+    """A clock that stands still while this thread compiles code, or loads it from disk."""
+    return time.perf_counter() - float(getattr(_this_thread, "compile_seconds", 0.0))
 
 
 class Binding:
@@ -104,9 +111,11 @@ class Binding:
         kinds = [(x.dtype, x.ndim) if isinstance(x, np.ndarray) else type(x) for x in examples]
         key = (function, *kinds)
         if (entry := self._entries.get(key)) is None:
+            began = work_seconds()
             with _compiling, _without_collection():
                 entry = self._entries.get(key) or _compile(function, self._state, examples)
                 self._entries[key] = entry
+            _this_thread.compile_seconds = time.perf_counter() - began
         return entry
 
 

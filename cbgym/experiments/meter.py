@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from cbgym.base.arguments import scalar
 from cbgym.base.arrays import Ints
 from cbgym.base.seeding import rewinding
+from cbgym.engine.binding import work_seconds
 from cbgym.problems.block import Block
 from cbgym.results.measurements import COLUMNS
 
@@ -50,7 +50,7 @@ class Meter:
         self._due = [*(checkpoints.tolist() if metrics else ()), 2**62]
         self.rounds_left: int = self._due[0]
         self._played = self._unreported = self._passed = 0
-        self._start = time.perf_counter()
+        self._start = work_seconds()
 
     def advance(self, rounds: int, block: Block | None = None, row: int = 0) -> bool:
         """Count rounds that the agent has learned from, and say whether it was then measured.
@@ -67,7 +67,7 @@ class Meter:
             return False
         if block:
             self.env.point_at(block, row, self._played)
-        with self.not_timed():
+        with self._not_timed():
             now = {name: self._measure(name) for name in self._metrics}
         while self._due[self._passed] <= self._played:  # a batch may pass several checkpoints
             for name, value in now.items():
@@ -86,13 +86,13 @@ class Meter:
     def finish(self) -> float:
         """End the run, and give the seconds that it took."""
         self._tick(self._unreported)
-        return time.perf_counter() - self._start
+        return work_seconds() - self._start
 
     @contextlib.contextmanager
-    def not_timed(self) -> Iterator[None]:
-        began = time.perf_counter()
+    def _not_timed(self) -> Iterator[None]:
+        began = work_seconds()
         yield
-        self._start += time.perf_counter() - began
+        self._start += work_seconds() - began
 
     def _measure(self, name: str) -> float:
         rng = getattr(self._agent, "rng", None)  # measuring must not change the run

@@ -164,8 +164,7 @@ def play_compiled(
         inputs, waiting = agent.block_inputs(block, n), schedule.arguments(n) if schedule else ()
         arguments = *waiting, inputs, block.means, *tables, arms, rewards, probabilities
         if block.masked != masked:
-            with meter.not_timed():  # it may compile
-                loop, masked = agent.bind(code, *arguments, 0, 0), block.masked
+            loop, masked = agent.bind(code, *arguments, 0, 0), block.masked
         done = 0
         while done < n:
             stop, began = min(n, done + step, done + meter.rounds_left), time.perf_counter()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import cbgym
 from cbgym.agents import UCB, LinUCB, ThompsonSampling, Uniform
 from cbgym.base.seed_batch import SeedBatch, seed_sequence
-from cbgym.experiments import series
+from cbgym.experiments import group_plan, series
 
 COINS, LINEAR = "BernoulliBandit-v0", "LinearContextual-v0"
 SEEDS = [3, 0, 2**40, 2**70, *range(10, 20)]
@@ -24,13 +24,13 @@ def groups(monkeypatch):
     """The sizes of the groups that were played, however slow this machine is."""
     sizes, play = [], series._Series._play_group
 
-    def noted(self, way, start, size):
-        curves = play(self, way, start, size)
-        sizes.append(size)
+    def noted(self, plan, way, size, start):
+        curves = play(self, plan, way, size, start)
+        sizes.append(size if way is group_plan.play_in_turn else ("side by side", size))
         return curves
 
-    monkeypatch.setattr(series, "_GROUP_SECONDS", 1e4)
-    monkeypatch.setattr(series, "_GROUP_BYTES", 2**30)
+    monkeypatch.setattr(group_plan, "_GROUP_SECONDS", 1e4)
+    monkeypatch.setattr(group_plan, "_GROUP_BYTES", 2**30)
     monkeypatch.setattr(series._Series, "_play_group", noted)
     return sizes
 
@@ -38,8 +38,7 @@ def groups(monkeypatch):
 @pytest.fixture
 def side_by_side(monkeypatch, groups):
     """The same, where a few seeds count as many, and play side by side if the agent allows it."""
-    monkeypatch.setattr(series, "_MANY_SEEDS", 5)
-    monkeypatch.setattr(series._Series, "_next_way", lambda self: [*self._paces][-1])
+    monkeypatch.setattr(group_plan, "_MANY_SEEDS", 5)
     return groups
 
 
@@ -86,17 +85,28 @@ class Rounded(cbgym.IndexAgent):
         ("SwitchingBandit-v0", "moss", {}),
     ],
 )
-def test_copies_side_by_side_play_as_they_do_alone(side_by_side, monkeypatch, env, agent, options):
-    monkeypatch.setattr(series, "play_in_turn", None)
+def test_copies_side_by_side_play_as_they_do_alone(side_by_side, env, agent, options):
     assert_same_as_alone(env, agent, MORE_SEEDS, rounds=330, **options)
-    assert side_by_side == [40]
+    assert side_by_side == [("side by side", 40)]
 
 
-@pytest.mark.parametrize("env_kwargs", [{}, {"availability": 0.5}])
-@pytest.mark.parametrize("agent", [LinUCB, UCB])
-def test_rounds_drawn_together_are_those_drawn_alone(side_by_side, agent, env_kwargs):
-    assert_same_as_alone(LINEAR, agent, MORE_SEEDS, rounds=130, env_kwargs=env_kwargs)
-    assert side_by_side == [40]
+def test_an_index_that_falls_is_not_played_side_by_side(side_by_side):
+    class Spiky(cbgym.IndexAgent):
+        def index(self, mean, count, t):
+            return mean + math.sqrt(2 * math.log(t) / count) + (t == 999) * 1000 / count
+
+    assert_same_as_alone(COINS, Spiky, MORE_SEEDS, rounds=1100, env_kwargs={"means": [0.1, 0.9]})
+    assert side_by_side == [39]
+
+
+@pytest.mark.parametrize(
+    ("agent", "availability", "group"),
+    [(LinUCB, 1, 40), (UCB, 1, ("side by side", 40)), (UCB, 0.5, 39)],
+)
+def test_rounds_drawn_together_are_those_drawn_alone(side_by_side, agent, availability, group):
+    options = {"rounds": 130, "env_kwargs": {"availability": availability}}
+    assert_same_as_alone(LINEAR, agent, MORE_SEEDS, **options)
+    assert side_by_side == [group]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +125,8 @@ def test_a_problem_may_use_its_stream_in_any_way(side_by_side, coins):
             return cbgym.Rounds([0.4, 0.6], coins=coins(n, stream))
 
     make = functools.partial(cbgym.envs.single.BanditEnv, Odd)
-    assert_same_as_alone(make, UCB, MORE_SEEDS, rounds=130)
+    assert_same_as_alone(make, Uniform, MORE_SEEDS, rounds=130)
+    assert side_by_side == [39]  # after the one that failed to share its draws
 
 
 def test_copies_that_meet_a_wild_first_reward_play_as_they_do_alone(side_by_side):
@@ -139,7 +150,7 @@ def test_instances_that_cannot_be_grouped_play_alone(groups, env_kwargs):
 
 
 def test_a_restarted_agent_plays_as_a_new_one(monkeypatch):
-    monkeypatch.setattr(series, "_GROUP_SECONDS", 0)
+    monkeypatch.setattr(group_plan, "_GROUP_SECONDS", 0)
     assert_same_as_alone(LINEAR, LinUCB, rounds=300)
     assert_same_as_alone(LINEAR, LinUCB, rounds=300, delay=7)
 
