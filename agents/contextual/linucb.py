@@ -1,17 +1,16 @@
 """LinUCB: an upper confidence bound over ridge regression."""
 
 import numpy as np
-from numpy.random import Generator
 
-from cbgym.agent.policy import Greedy, Policy
+from cbgym.agent.policy import Policy
 from cbgym.agent.reward_scale import reward_scale
 from cbgym.agent.settings import NonNegative, PositiveFraction
-from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.state import state
 
 from ..models.ellipsoid import ellipsoid
-from ..models.model import ModelPolicy, UncertainModel
+from ..models.model import UncertainModel
 from .linear_agent import LinearAgent
+from .optimism import Optimism
 
 
 class LinUCB(LinearAgent):
@@ -70,7 +69,7 @@ class LinUCB(LinearAgent):
 
 
 @state
-class UpperBound(ModelPolicy, Greedy):
+class UpperBound(Optimism):
     """The rule, for any model that gives an estimate and a width."""
 
     fixed_alpha: float
@@ -86,13 +85,3 @@ class UpperBound(ModelPolicy, Greedy):
     def score(self, arm: int) -> float:
         estimate, alpha, width = self.model.estimates[arm], self.alpha(), self.model.width(arm)
         return float(estimate + alpha * width)
-
-    def scores(self, x: Floats, out: Floats) -> None:
-        self.model.predict(x)
-        for arm in range(len(out)):
-            out[arm] = self.score(arm)
-
-    def choose(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> tuple[int, float]:
-        self.model.predict(x)
-        self.model.bound_widths(out)
-        return self.best(self.alpha(), out, mask, rng, out)

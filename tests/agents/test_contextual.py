@@ -151,6 +151,21 @@ def test_skipping_arms_changes_no_choice(dim, n_arms, offset):
             agent.update(x, arm % 5, reward)  # so some arms are well known, and some not
 
 
+@pytest.mark.parametrize("cls", [LinUCB, LogisticUCB, KernelUCB])
+def test_the_available_arms_with_the_highest_score_share_the_probability(cls):
+    rng, agent = np.random.default_rng(0), cls(*spaces(3, 21), seed=0)
+    counts = set()
+    for _ in range(200):
+        x, mask = rng.uniform(-1, 1, 3), rng.random(21) < 0.4
+        mask[rng.integers(21)] = True
+        scores = agent.scores(x)
+        is_best = mask & (scores == scores[mask].max())
+        assert agent.probabilities(x, mask).tolist() == (is_best / is_best.sum()).tolist()
+        counts.add(is_best.sum())
+        agent.update(x, int(rng.integers(17)), rng.random())  # the other arms stay tied
+    assert {1, 2} <= counts
+
+
 def test_ties_among_many_arms_are_even():
     agent = LinUCB(*spaces(2, 19), alpha=1, seed=0)
     agent.update([1, 1], 9, -1.0)
