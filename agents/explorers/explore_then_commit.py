@@ -36,11 +36,13 @@ class ExploreThenCommit(Explorer):
 
     def build_policy(self) -> Policy:
         model = self.models(first_fit=self.rounds_per_arm).build()
-        return Commitment(*self.fields(model, 0.0), np.full(self.n_arms, self.rounds_per_arm))
+        rounds = self.rounds_per_arm
+        return Commitment(*self.fields(model, 0.0), rounds, np.full(self.n_arms, rounds))
 
 
 @state
 class Commitment(Exploration):
+    rounds_per_arm: int
     rounds_left: Ints  # of each arm's exploration
 
     def explore(self, mask: Bools, out: Floats) -> None:
@@ -53,3 +55,7 @@ class Commitment(Exploration):
         if self.rounds_left[arm] > 0:
             self.model.learn(x, arm, self.observe(x, arm, reward), 1.0)
             self.rounds_left[arm] -= 1
+
+    def restart(self) -> None:
+        self.model.restart()
+        self.rounds_left.fill(self.rounds_per_arm)

@@ -54,6 +54,9 @@ class Logistic(UncertainModel):
     def learn(self, context: Floats, arm: int, reward: float, weight: float) -> None:
         self.log_odds.learn(context, arm, reward, weight)
 
+    def restart(self) -> None:
+        self.log_odds.restart()
+
 
 @compiled
 def sigmoid(z: float) -> float:

@@ -70,3 +70,8 @@ class MedianOfMeans(Totals):
             high = min(high, value if 2 * above < filled else high)
         self.counts[arm] += 1
         self.sums[arm] = self.counts[arm] * (low + high) / 2
+
+    def restart(self) -> None:
+        self.counts.fill(0.0)
+        self.sums.fill(0.0)
+        self.groups.fill(0.0)

@@ -15,12 +15,13 @@ from cbgym.engine.state import state
 
 _LOWEST, _SECOND_LOWEST, _SECOND_HIGHEST, _HIGHEST = range(4)
 _COUNT, _SUM, _SQUARED_ERRORS, _LAST_MEASURED, _NEXT_MEASURED, _FIRST_GAP = range(6)
+# _FIRST_GAP is how far out the first doubted reward lay. It is negated if that one was dropped.
 _ORIGIN, _UNIT, _NOISE, _LOW, _HIGH, _MEAN, _VARIANCE, _GROWTH, _BOUNDED = range(9)
 _ALIKE = 4  # after this many equal rewards, a very different one is doubted
 _FEW = 32  # this many rewards are needed to show that the stated range is too wide
 _EARLY = 100  # before this many, a rare large reward may not have been seen yet
 _JUDGED, _SETTLED = 8, 1000  # the first rewards are checked between these two counts
-_WILD = 100  # an outlier among them lies this many ranges beyond all the others
+_FAR = 100  # an outlier among them lies this many ranges beyond all the others
 
 
 @state
@@ -111,6 +112,7 @@ class RewardScale:
         Each clipped reward widens the range several times, so a real change is soon followed.
         While all rewards are equal, as before the first click, the stated range is used. If the
         next different reward is as large as the one that was clipped, it is believed at once.
+        So is one as large as a dropped first reward, if it comes soon: its arm may really pay that.
         """
         ends = self.extremes
         lowest, highest, width = ends[_LOWEST], ends[_HIGHEST], ends[_HIGHEST] - ends[_LOWEST]
@@ -122,6 +124,8 @@ class RewardScale:
             width, self.totals[_FIRST_GAP] = self.unit(), abs(reward - lowest)
         elif ends[_SECOND_LOWEST] == ends[_SECOND_HIGHEST]:
             width = max(width, self.totals[_FIRST_GAP])
+        elif self.count() < _EARLY:
+            width = max(width, -self.totals[_FIRST_GAP])
         if self.stated_low <= reward <= self.stated_high and self.is_as_stated():
             return reward
         margin = (4 + 100 / self.count()) * width
@@ -130,15 +134,17 @@ class RewardScale:
     def was_misled(self) -> bool:
         """Whether one of the first rewards, which came too early to be clipped, was an outlier."""
         ends, (low, high) = self.extremes, self.inner_range()
-        margin = _WILD * (high - low)
+        margin = _FAR * (high - low)
         too_low = ends[_LOWEST] < low - margin and not ends[_LOWEST] >= self.stated_low
         too_high = ends[_HIGHEST] > high + margin and not ends[_HIGHEST] <= self.stated_high
         can_tell = _JUDGED <= self.count() <= _SETTLED and margin > 0
         return bool(can_tell and not self.totals[_FIRST_GAP] and (too_low or too_high))
 
     def drop_extremes(self) -> None:
-        """Forget the highest and the lowest reward, so that the next outlier is clipped."""
-        self.extremes[_LOWEST], self.extremes[_HIGHEST] = self.inner_range()
+        """Forget the highest and the lowest reward, so that a later outlier is clipped."""
+        ends = self.extremes
+        self.totals[_FIRST_GAP] = ends[_LOWEST] - ends[_HIGHEST]
+        ends[_LOWEST], ends[_HIGHEST] = self.inner_range()
 
     def observe(self, reward: float, prediction: float) -> bool:
         """Take in a reward and what was predicted for it. Returns True if the scale changed.

@@ -85,19 +85,65 @@ def test_one_outlier_does_not_capture_an_agent(name, outlier):
     assert np.mean(np.equal(arms[-500:], 2)) > 0.9
 
 
-@pytest.mark.parametrize(("wild", "position"), [(1e4, 0), (-1e4, 0), (1e9, 1)])
+@pytest.mark.parametrize(("outlier", "position"), [(1e4, 0), (-1e4, 0), (1e9, 1)])
 @pytest.mark.parametrize(
     "name", ["ucb", "sliding-window-ucb", "gaussian-thompson", "linucb", "squarecb", "cover"]
 )
-def test_a_wild_first_reward_does_not_capture_an_agent(name, wild, position):
+def test_an_outlier_among_the_first_rewards_does_not_capture_an_agent(name, outlier, position):
     rng, arms = np.random.default_rng(0), []
     agent = CATALOGUE[name](Box(-1, 1), Discrete(3), seed=0)
     for t, x in enumerate(rng.uniform(-1, 1, (1500, 1))):
         if t == position:
-            agent.update(x, 0 if wild > 0 else 2, wild, 0.5)
+            agent.update(x, 0 if outlier > 0 else 2, outlier, 0.5)
         arms.append(agent.act(x))
         agent.update(x, arms[-1], float(rng.random() < [0.1, 0.2, 0.6][arms[-1]]))
     assert np.mean(np.equal(arms[-500:], 2)) > 0.9
+
+
+@pytest.mark.parametrize("means", [[0, 1000], [-1000, 0]])
+@pytest.mark.parametrize("name", ["ucb", "gaussian-thompson", "explore-then-commit"])
+def test_an_arm_that_is_really_far_from_the_other_keeps_its_mean(name, means):
+    settings = {"model": "averages"} if name == "explore-then-commit" else {}
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        agent = CATALOGUE[name](Box(-1, 1), Discrete(2), seed=seed, **settings)
+        for t in range(300):
+            arm = int(t > 0) if t < 10 else agent.act([0.0])
+            agent.update([0.0], arm, rng.normal(means[arm]))
+        assert agent.point_estimates([0.0]) == pytest.approx(means, abs=20)
+
+
+def test_explore_then_commit_explores_again_what_it_forgot():
+    for seed in range(20):
+        rng, spaces = np.random.default_rng(seed), (Box(-1, 1), Discrete(3))
+        agent = CATALOGUE["explore-then-commit"](
+            *spaces, rounds_per_arm=3, model="averages", seed=seed
+        )
+        for t in range(20):
+            arm = agent.act([0.0])
+            agent.update([0.0], arm, rng.normal(arm, 0.1) if t else 1e4)
+        assert agent.counts.tolist() == [3, 3, 3]
+        assert agent.act([0.0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "outlier"),
+    [
+        ("robust-ucb", {}, 1e18),
+        ("discounted-ucb", {}, 1e18),
+        ("epsilon-greedy", {"model": "logistic"}, 1.0),
+    ],
+)
+def test_nothing_is_left_of_a_forgotten_outlier(name, settings, outlier):
+    def estimates(first):
+        space = Box(-1, 1)
+        space.reward_range = (-np.inf, np.inf)
+        agent = CATALOGUE[name](space, Discrete(2), **settings)
+        for arm, reward in [(0, first), *[(1, 1e-4), (1, 2e-4)] * 5, (0, 1.5e-4)]:
+            agent.update([0.0], arm, reward)
+        return agent.point_estimates([0.0])
+
+    assert estimates(outlier) == pytest.approx(estimates(0.5))
 
 
 @pytest.mark.parametrize("later", [[0.0] * 30, [0.0] * 10 + [60.0] + [0.0] * 19])

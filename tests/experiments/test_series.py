@@ -129,15 +129,15 @@ def test_a_problem_may_use_its_stream_in_any_way(side_by_side, coins):
     assert side_by_side == [39]  # after the one that failed to share its draws
 
 
-def test_copies_that_meet_a_wild_first_reward_play_as_they_do_alone(side_by_side):
-    class Wild(cbgym.Problem):
+def test_copies_that_meet_an_early_outlier_play_as_they_do_alone(side_by_side):
+    class Outliers(cbgym.Problem):
         n_arms = 3
 
         def draw(self, n, stream):
             sizes = np.where(stream.coins(n) < 0.05, 1e5, 1)
             return cbgym.Rounds([0, 1, 2], noise=sizes * stream.rng("noise").normal(size=n))
 
-    make = functools.partial(cbgym.envs.single.BanditEnv, Wild)
+    make = functools.partial(cbgym.envs.single.BanditEnv, Outliers)
     assert_same_as_alone(make, UCB, MORE_SEEDS, rounds=130)
 
 
