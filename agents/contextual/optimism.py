@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from cbgym.agent.policy import Greedy, share_best
+from cbgym.agent.policy import Greedy
 from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.pruning import pruned_argmax
 
@@ -25,12 +25,10 @@ class Optimism(ModelPolicy, Greedy):
         self.model.bound_widths(out)
         return self.best(self.alpha(), out, mask, rng, out)
 
-    def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
+    def mark_best(self, x: Floats, mask: Bools, out: Floats) -> None:
         self.model.predict(x)
         self.model.bound_widths(out)
         best = pruned_argmax(self, self.model.estimates, self.alpha(), out, mask, out)
-        if best < 0:
-            share_best(out, mask, out)
-        else:
+        if best >= 0:  # or else `out` already marks the arms that are tied
             for arm in range(len(out)):
                 out[arm] = arm == best

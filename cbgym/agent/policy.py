@@ -91,8 +91,12 @@ class Policy:
 class Greedy(Policy):
     """The base of a rule that plays the highest score. Write `scores` and `learn`."""
 
-    def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
+    def mark_best(self, x: Floats, mask: Bools, out: Floats) -> None:
+        """Make `out` highest at the best available arms. Write it only for speed."""
         self.scores(x, out)
+
+    def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
+        self.mark_best(x, mask, out)
         if self.is_checked():
             check_scores(out, mask)
         share_best(out, mask, out)

@@ -231,3 +231,8 @@ def test_agents_that_cannot_rank_are_refused():
         run("thompson:reward_range=[2,3]")
     with pytest.raises(ValueError, match="propensities"):
         run(NoMask, log=True)
+
+
+def test_an_upper_bound_fills_all_slots_from_one_set_of_scores():
+    ranker = cbgym.Ranker(gym.spaces.Box(0, 1, (2,)), cbgym.ListSpace(5, 3), "linucb")
+    assert type(ranker.session).__name__ == "ScoreSlots"
