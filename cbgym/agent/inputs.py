@@ -1,6 +1,5 @@
 """Checks on the contexts, rewards, masks and logs that an agent is given."""
 
-import contextlib
 import functools
 import inspect
 import math
@@ -45,9 +44,11 @@ def warn_of_old_context() -> None:
 
 
 def numeric_array(context: Any) -> NDArray[Any]:
-    with contextlib.suppress(ValueError):  # ragged
+    try:
         if (array := np.asarray(context)).dtype.kind in "fiub":
             return array
+    except ValueError:  # ragged
+        pass
     if isinstance(context, tuple) and context and isinstance(context[-1], dict):
         raise ValueError(
             "this is not a context: reset() returns a context and a dict, so write "
@@ -95,7 +96,7 @@ def checked_contexts(contexts: Any, shape: tuple[int, ...] | None, size: int) ->
 
 def finite_reward(reward: Any) -> float:
     """A number or a bool, of Python or of another library, as a float."""
-    if isinstance(reward, float) and math.isfinite(reward):  # NumPy's float64 too
+    if isinstance(reward, (float, int)) and -LARGEST <= reward <= LARGEST:  # NumPy's float64 too
         return float(reward)
     if isinstance(reward, tuple) and len(reward) == 5:
         raise ValueError(
@@ -139,9 +140,10 @@ def logged_rounds(log: Any) -> tuple[Ints, Floats, Floats]:
 def checked_mask(mask: Any, shape: tuple[int, ...]) -> Bools:
     given = np.asarray(mask)
     available = given.astype(bool, copy=False)
-    if given.shape != shape or (available is not given and (available != given).any()):
+    count = np.count_nonzero  # quicker than `any` on a few numbers
+    if given.shape != shape or (available is not given and count(available != given)):
         raise ValueError(f"a mask must hold True or False for each of {shape[-1]} arms, got {mask}")
-    if not available.any(axis=-1).all():
+    if not (count(available) if available.ndim == 1 else available.any(axis=-1).all()):
         raise ValueError("a mask must leave at least one arm available")
     return available
 

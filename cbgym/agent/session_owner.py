@@ -27,6 +27,7 @@ from cbgym.engine.binding import Binding
 from cbgym.problems.block import Block
 
 _ARRAY = np.ndarray  # `_show` runs in every round, and looking this up in NumPy is slow
+_NUMBERS = float, int
 
 # These are made on first use. They are made again after any of `_SOURCES` is assigned.
 _CACHED = "session", "_binding", "_act", "_decide_entry", "_update", "_direct_copy"
@@ -127,10 +128,12 @@ class SessionOwner:
         if type(context) is _ARRAY and context.shape == shape:
             if x is None:
                 return True
-            if context.dtype.kind == "f":
+            if context.dtype.kind in "fiub":
                 x[...] = context
                 return True
-        elif context is not None:
+        elif type(context) is list and (len(context),) == shape and type(context[0]) in _NUMBERS:
+            return x is None or self._show(numeric_array(context))
+        elif context is not None and type(context) is not int:
             context = encoded(context, self.encoder) if self.n_inputs else context
             if is_batch(context, self.observation_space):
                 return False

@@ -43,6 +43,8 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def positive(name: str, value: Any, high: float = math.inf) -> float:
     """A finite number above 0, and at most `high`."""
+    if type(value) is float and 0 < value <= high and math.isfinite(value):
+        return value
     if number(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, got {value}")
     return number(name, value, 0, high)
@@ -67,7 +69,7 @@ def whole(name: str, value: Any, low: int = 1) -> int:
 
 def flag(name: str, value: Any) -> bool:
     """True or False, and nothing that is merely truthy, such as the text "no"."""
-    if not isinstance(scalar(value), bool):
+    if type(value) is not bool and not isinstance(scalar(value), bool):
         raise ValueError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 

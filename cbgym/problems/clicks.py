@@ -116,6 +116,8 @@ def _flat(block: Block, row: int, arms: Ints) -> tuple[Any, Any, Any]:
     """All copies' means in one row; and by slot, each arm's place there and whether it is new."""
     if arms.ndim == 1:  # Python's own numbers are quicker than NumPy's
         listed = arms.tolist()
+        if len(set(listed)) == len(listed):
+            return block.means[row].data, listed, [True] * len(listed)
         first: dict[int, int] = {}
         new = [first.setdefault(arm, slot) == slot for slot, arm in enumerate(listed)]
         return block.means[row].data, listed, new

@@ -72,7 +72,8 @@ def draw(env: gym.Env) -> Given:
 
 def ours(name: str, env: gym.Env, given: Given) -> Play:
     factory = find_agent(name)
-    rounds = list(zip(given.contexts, given.rewards.tolist(), strict=True))
+    contexts = given.contexts if given.contexts.size else [env.reset()[0]] * ROUNDS
+    rounds = list(zip(contexts, given.rewards.tolist(), strict=True))
 
     def play() -> list[int]:
         agent, played = factory(env.observation_space, env.action_space, seed=0), []

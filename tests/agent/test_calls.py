@@ -128,3 +128,20 @@ def test_a_users_rule_that_goes_wrong_is_named(policy, mask, cause):
     agent.policy = policy
     with pytest.raises((ValueError, IndexError), match=cause):
         agent.act(None, mask)
+
+
+@pytest.mark.parametrize("context", [[1, 0], [1.0, False], (1, 0), np.int8([1, 0]), [True, False]])
+@pytest.mark.parametrize("reward", [1, True, np.float64(1), np.float32(1)])
+def test_a_round_may_be_written_in_any_kind_of_number(context, reward):
+    agent = LinUCB(*SPACES, alpha=0, intercept=False)
+    agent.update(context, 2, reward, 0.5)
+    assert agent.scores(context).tolist() == [0, 0, 0.5]
+    assert agent.act(context, [0, 1, 1]) == 2
+
+
+@pytest.mark.parametrize("context", [[1, "0"], [1, None], [1, [0]], [1, math.inf], [1, 10**400], 1])
+def test_a_list_that_only_starts_with_a_number_is_refused(context):
+    agent = LinUCB(*SPACES)
+    with pytest.raises(ValueError, match="a context must"):
+        agent.update(context, 0, 1.0)
+    assert not agent.theta.any()
