@@ -24,6 +24,7 @@ SERIAL_ZERO = pd.Timestamp("1899-12-30", tz="UTC")
 _ANY_SERIAL = 3_000, 73_050  # 1908 to 2099; a smaller number is more likely a year or a count
 _RECENT_SERIAL = 32_874, 54_789  # 1990 to 2049
 _SERIALS_BY_NAME = {  # a name that may also mean a duration needs more likely values
+    re.compile(r"\b(to|since|until|days)\b.*\bdate\b"): _RECENT_SERIAL,  # as in `spend_to_date`
     re.compile(r"\b(date|datetime|datum|dob|birthday|birthdate|timestamp)\b"): _ANY_SERIAL,
     re.compile(r"\b(time|day|when|created|updated|joined|signup|at|on)$"): _RECENT_SERIAL,
 }
