@@ -16,20 +16,6 @@ USUAL_NAMES = {
     "available": ["available", "available_actions", "available_arms"],
     "lists": ["list_number"],
 }
-VISITOR_NAMES = [
-    f"{who}{ending}"
-    for who in ("user", "visitor", "customer", "client", "account", "member", "cookie")
-    for ending in ("_id", "")
-]
-TOTAL_NAMES = [
-    "visitors",
-    "unique_visitors",
-    "users",
-    "sessions",
-    "visits",
-    "impressions",
-    "trials",
-]
 COUNT, POSITION = "rounds_represented", "position"
 ARM_PREFIX = "arm."  # of a column that holds a feature of the arm played
 _BOOKKEEPING = ["timestamp", "event_id", "id", "index", "round", COUNT]

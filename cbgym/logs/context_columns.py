@@ -10,6 +10,7 @@ from cbgym.base.arrays import Floats, Ints
 from cbgym.features import Encoder
 from cbgym.features.tables.columns import is_id, name_key
 from cbgym.features.tables.messages import first_few, left_out
+from cbgym.features.tables.text import distinct
 from cbgym.logs.arm_features import follows_arm
 from cbgym.logs.arms import Arm
 from cbgym.logs.columns import ARM_PREFIX, POSITION, RESERVED
@@ -40,6 +41,8 @@ def classify_columns(
     example[actions] = np.arange(len(actions))
     reserved = [name for name in table.columns if name_key(name) in RESERVED]
     table = table.drop(columns=reserved)
+    for name in table.columns[table.dtypes == np.dtype(object)]:
+        distinct(table[name])  # refuses lists and dicts, and names the column
     marked = [name for name in table.columns if name.startswith(ARM_PREFIX)]
     arm_columns = [
         name

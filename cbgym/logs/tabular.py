@@ -24,15 +24,14 @@ from cbgym.features.tables.numbers import to_finite
 from cbgym.logs.arm_features import read_items, with_catalogue
 from cbgym.logs.arms import Arm, labels_of, number_arms
 from cbgym.logs.cells import Menus, read_menus, without_lists
-from cbgym.logs.columns import COUNT, POSITION, TOTAL_NAMES, USUAL_NAMES, VISITOR_NAMES
+from cbgym.logs.columns import COUNT, POSITION, USUAL_NAMES
 from cbgym.logs.context_columns import classify_columns, describe_context
 from cbgym.logs.errors import LogError
 from cbgym.logs.log import NO_PROPENSITY_COLUMN, Log
 from cbgym.logs.offers import Offers
 from cbgym.logs.slots import slots_of, with_placed_arms
+from cbgym.logs.visitors import find_totals, number_visitors, telling_names
 
-_MIN_VISITORS = 20  # a column such as `client` with fewer values holds kinds of visitor
-_MIN_TOTAL = 20  # a column such as `sessions` with a lower median may describe one visitor
 _QUOTED = r"^'(\s*[-=+@])"
 
 
@@ -114,7 +113,8 @@ def read(
         if error.row is None:
             raise
         raise LogError(f"row {table.index[error.row]}: {error.cause}") from None
-    log.visitors, log.totals_column = _visitors(table), _totals_column(table, roles)
+    others = table[[name for name in table.columns if name not in roles.values()]]
+    log.visitors, log.totals_column = number_visitors(others, actions), find_totals(others)
     if log.slots is None and log.positions is not None and log.positions.any():
         notes.append(f"{position!r} is a slot in a list, which an agent fills with different arms")
     log.notes = notes + log.notes + describe_context(table[context], log.encoder)
@@ -132,29 +132,9 @@ def _read_table(
     if names is None:
         return read_table(source, text=[*text, "timestamp", "event_id"], **layout), None, lists
     names = [part for name in names for part in vectors.get(name_key(name), [name])]
-    in_context = set(map(name_key, names))
-    text += [name for name in (*VISITOR_NAMES, *TOTAL_NAMES) if name_key(name) not in in_context]
     keep = [*names, COUNT, *(name for usual in wanted.values() for name in usual)]
+    text += sorted(telling_names(source) - set(map(name_key, keep)))
     return read_table(source, text=text, keep=keep, **layout), names, lists
-
-
-def _visitors(table: pd.DataFrame) -> Ints | None:
-    """A number for each row's visitor, if some have several rows. A blank is a new visitor."""
-    keys = set(map(name_key, VISITOR_NAMES))
-    found = [pd.factorize(table[name]) for name in table.columns if name_key(name) in keys]
-    codes, ids = max(found, key=lambda pair: len(pair[1]), default=(None, ()))
-    if codes is None or not _MIN_VISITORS <= len(ids) < (codes >= 0).sum():
-        return None
-    return np.where(codes < 0, len(ids) + np.arange(len(codes)), codes)
-
-
-def _totals_column(table: pd.DataFrame, roles: Mapping[str, str]) -> str | None:
-    """The column that counts each row's visitors, if the rows seem to be sums, as for each day."""
-    name = match_column(table, TOTAL_NAMES)
-    if name is None or name in roles.values() or match_column(table, VISITOR_NAMES):
-        return None
-    digits = table[name][:1000].astype(str).str.replace(r"\.0$|[,.\s]", "", regex=True)
-    return name if pd.to_numeric(digits, errors="coerce").fillna(0).median() >= _MIN_TOTAL else None
 
 
 def _roles(table: pd.DataFrame, wanted: Mapping[str, list[str]], is_cost: bool) -> dict[str, str]:

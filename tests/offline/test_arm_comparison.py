@@ -168,7 +168,39 @@ def test_visitors_count_together_where_the_split_differs_by_country():
     assert again["lift_low"]["B"] == pytest.approx(compare_arms(once)["lift_low"]["B"], abs=0.01)
 
 
-@pytest.mark.parametrize("column", ["Visitors", "sessions"])
+@pytest.mark.parametrize("name", ["account_id", "uid", "anonymousId"])
+def test_rows_count_together_by_the_column_for_which_the_arm_was_drawn(name):
+    once = export({"A": 0.3, "B": 0.3}, 400).rename(columns={"Visitor": name})
+    again = once.loc[once.index.repeat(24)].reset_index(drop=True)
+    rows = again.index
+    again = again.assign(cookie=rows, device_id=rows // 4, customer=rows // 240)
+    assert compare_arms(again)["lift_low"]["B"] == pytest.approx(
+        compare_arms(once)["lift_low"]["B"], abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"sessions": np.arange(400) % 30 / 10 + 1},
+        {"users": np.arange(400)},
+        {"Visits": 1, "VISITS": 2},
+        {"user": [{"age": 30}] * 400},
+        {"visits": [["a", "b"]] * 400},
+    ],
+)
+def test_a_column_that_only_has_the_name_of_a_total_or_a_visitor_is_ignored(column):
+    table = pd.DataFrame({"variant": ["A", "B"] * 200, "revenue": np.arange(400) % 7, "p": 0.5})
+    assert compare_arms(table.assign(**column), context=[]).equals(compare_arms(table))
+
+
+def test_a_column_of_dicts_is_named_in_the_error():
+    table = {"variant": ["A", "B"], "click": 1, "p": 0.5, "profile": [None, {"age": 30}]}
+    with pytest.raises(ValueError, match="column 'profile' holds lists or objects"):
+        compare_arms(table)
+
+
+@pytest.mark.parametrize("column", ["Visitors", "sessions", "Total users", "exposures"])
 def test_daily_totals_are_refused(column, tmp_path):
     days = pd.DataFrame({"variant": ["A", "B"] * 14, column: [900, 100] * 14})
     days["converted"] = [45, 9] * 14  # B is better, and has the lower totals
