@@ -13,6 +13,7 @@ import cbgym
 from cbgym.agents import UCB, LinUCB, ThompsonSampling, Uniform
 from cbgym.base.seed_batch import SeedBatch, seed_sequence
 from cbgym.experiments import group_plan, series
+from cbgym.experiments.workers import pools
 
 COINS, LINEAR = "BernoulliBandit-v0", "LinearContextual-v0"
 SEEDS = [3, 0, 2**40, 2**70, *range(10, 20)]
@@ -226,3 +227,13 @@ def test_late_rewards_in_the_compiled_loop_are_those_of_the_wrappers(
     results = cbgym.run(id, {"": cls}, rounds=rounds, seeds=[4], metrics=metrics, **options)
     assert results.regret[""][0, -1] == pytest.approx(tracker.cumulative_regret, rel=1e-12)
     assert results.metrics["score"][""][0, -1] == agent.scores(context)[0]
+
+
+def test_compiling_is_not_taken_for_slow_runs_that_need_other_processes(monkeypatch):
+    class NotYetCompiled(cbgym.IndexAgent):
+        def index(self, mean, count, t):
+            return mean + 3 / count
+
+    monkeypatch.setattr(pools.Processes, "submit", lambda *_: pytest.fail("it began a process"))
+    results = cbgym.run(COINS, {"": NotYetCompiled}, rounds=20, seeds=5000)
+    assert results.runs[""].seeds == list(range(5000))

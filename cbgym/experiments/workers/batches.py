@@ -21,7 +21,7 @@ from cbgym.experiments.setting import Setting
 from cbgym.results.curves import CurveCollector, Curves
 
 _SECONDS = 0.25  # a worker returns its finished runs about this often
-_MAX_RUNS = 1000
+_MAX_RUNS, _MAX_CELLS = 10_000, 1000  # in a batch
 
 Batch = list[tuple[str, AgentFactory, list[int]]]
 """For some cells of one environment and one grid: the key, the agent and the seeds to play."""
@@ -135,7 +135,7 @@ class _Queue:
         """A batch that leaves enough for the others. After a crash, a cell is retried alone."""
         room = min(_MAX_RUNS, math.ceil(self.runs / (2 * workers - 1)))
         batch: list[tuple[Cell, list[int]]] = []
-        while room and self._waiting and (not batch or self._joins(batch[0][0])):
+        while room and self._waiting and (not batch or self._joins(batch)):
             cell, seeds = self._waiting.popleft()
             if cell.key not in self._failed:
                 seeds, rest = seeds[:room], seeds[room:]
@@ -156,7 +156,8 @@ class _Queue:
                 self._waiting.appendleft((cell, rest))
                 self.runs += len(rest)
 
-    def _joins(self, first: Cell) -> bool:
-        cell = self._waiting[0][0]
+    def _joins(self, batch: list[tuple[Cell, list[int]]]) -> bool:
+        first, cell = batch[0][0], self._waiting[0][0]
         alike = cell.setting is first.setting and cell.family == first.family
-        return alike and not (self.crashes[cell.key] or self.crashes[first.key])
+        has_crashed = self.crashes[cell.key] or self.crashes[first.key]
+        return alike and not has_crashed and len(batch) < _MAX_CELLS

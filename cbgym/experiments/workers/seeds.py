@@ -2,9 +2,9 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Generator, Iterator
 
+from cbgym.engine.binding import work_seconds
 from cbgym.envs.base import base_of
 from cbgym.experiments.meter import Tick
 from cbgym.experiments.series import play_seeds
@@ -14,6 +14,7 @@ from cbgym.results.curves import Curves
 
 _THREAD_WORK = 300_000  # rounds × arms × features; below it a run is mostly Python's set-up
 _PROCESS_SECONDS = 4.0  # starting the processes takes about half of this
+_SAMPLE_SECONDS = 0.2  # less says little about the pace of the other runs
 _LONG_RUN = 1_000_000  # rounds that take seconds in Python, whatever the agent
 
 
@@ -34,7 +35,7 @@ class SeedPlayer:
                 yield from _play_in(threads, cell, seeds)
             return
         pace = math.inf if self._asked or setting.rounds >= _LONG_RUN else 0.0
-        done, runs = 0, play_seeds(setting, cell.factory, seeds, self._tick)
+        done, seconds, runs = 0, 0.0, play_seeds(setting, cell.factory, seeds, self._tick)
         while left := len(seeds) - done:
             if min(workers, left) > 1 and pace * left > _PROCESS_SECONDS:
                 if can_pickle(setting, cell.factory):
@@ -44,12 +45,13 @@ class SeedPlayer:
                         yield curves
                     return
                 workers = 1
-            began = time.perf_counter()
+            began = work_seconds()
             yield (curves := next(runs))
-            took = (time.perf_counter() - began) / len(curves.seeds)
-            # The first run may include compiling, and then says little.
-            pace = took if done or took > 2 * _PROCESS_SECONDS else 0.0
+            took = work_seconds() - began
+            if done or took > 2 * _PROCESS_SECONDS:  # the first run may include imports
+                seconds += took
             done += len(curves.seeds)
+            pace = seconds / max(done - 1, 1) if seconds > _SAMPLE_SECONDS else 0.0
 
     def close(self) -> None:
         if self._processes:
