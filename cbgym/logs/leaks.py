@@ -113,9 +113,10 @@ def _binned(column: pd.Series) -> Ints:
 
 def _copies_reward(column: pd.Series, rewards: Floats) -> bool:
     """Whether it is 0 or blank in just the rounds with no reward, as is the money spent."""
-    is_blank = column.isna().to_numpy()
     if is_numeric_dtype(column):
         is_blank = column.to_numpy(np.float64, na_value=0) == 0
+    else:  # categories may be numbers too
+        is_blank = (column.isna() | column.isin([0])).to_numpy()
     is_zero = rewards == 0
     is_mixed = _MIN_ROUNDS / 2 <= is_zero.sum() <= len(rewards) - _MIN_ROUNDS / 2
     return bool(is_mixed and np.ptp((is_blank == is_zero).astype(np.int8)) == 0)

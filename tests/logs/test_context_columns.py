@@ -83,3 +83,11 @@ def test_a_price_that_changes_is_no_context_either():
     table, rng = mailing(n_arms=500)
     table["price"] = rng.uniform(5, 50, 500)[table["arm"]] * rng.uniform(0.9, 1.1, len(table))
     assert list(read_log(table).features) == ["age", "plan"]
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "category", object])
+def test_a_column_that_is_0_without_a_reward_is_left_out_whatever_its_type(dtype):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(2, size=(500, 2)), columns=["arm", "reward"]).assign(p=0.5)
+    table["basket"] = (table["reward"] * rng.integers(1, 4, 500)).astype(dtype)
+    assert not read_log(table).has_context
