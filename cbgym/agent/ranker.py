@@ -100,6 +100,8 @@ class Ranker:
     def update(self, context: Any, arms: Any, rewards: Any, probability: Any = None) -> None:
         """Learn from a list and its `info["rewards"]`, or from a batch of them."""
         n_lists = np.shape(arms)[:1] if np.ndim(arms) == 2 else ()
+        if n_lists == (0,) and not np.size(rewards):
+            return
         columns = self._checked(arms, rewards, probability, (*n_lists, self.n_slots))
         rounds: Any = [(context, *columns)]
         if n_lists:

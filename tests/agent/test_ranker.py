@@ -202,6 +202,12 @@ def test_a_batch_is_the_same_as_its_lists_one_by_one(name):
             single.update(*row)
 
 
+def test_an_empty_batch_changes_nothing():
+    ranker, none = CATALOGUE["ucb"](Box(0, 1, (2,)), MultiDiscrete([3, 3])), np.empty((0, 2))
+    ranker.update(none, none.astype(int), none, none)
+    assert not ranker.counts.any()
+
+
 def test_a_batch_with_one_bad_context_changes_nothing():
     ranker = CATALOGUE["linucb"](Box(0, 1, (2,)), MultiDiscrete([3, 3]))
     before = ranker.scores(np.ones(2))
