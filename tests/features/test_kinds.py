@@ -137,7 +137,7 @@ def test_any_text_gives_a_value_for_each_cell_or_a_table_error(cells):
             assert len(reader(cells if reader is column else pd.Series(cells))) == len(cells)
 
 
-@pytest.mark.parametrize("name", ["Date", "order_date", "createdAt", "Time", "to_date"])
+@pytest.mark.parametrize("name", ["Date", "order_date", "createdAt", "Time", "to_date", "Added"])
 @pytest.mark.parametrize("cells", [["45382,75", "", "45292"], [45382.75, None, 45292.0]])
 def test_a_spreadsheets_serial_dates_are_dates(name, cells):
     written = read_table(pd.DataFrame({name: ["2024-03-31 18:00", "", "2024-01-01"], "x": 1}))

@@ -27,6 +27,7 @@ _SERIALS_BY_NAME = {  # a name that may also mean a duration needs more likely v
     re.compile(r"\b(to|since|until|days)\b.*\bdate\b"): _RECENT_SERIAL,  # as in `spend_to_date`
     re.compile(r"\b(date|datetime|datum|dob|birthday|birthdate|timestamp)\b"): _ANY_SERIAL,
     re.compile(r"\b(time|day|when|created|updated|joined|signup|at|on)$"): _RECENT_SERIAL,
+    re.compile(r"\b(added|modified|published|registered|released)$"): _RECENT_SERIAL,
 }
 
 
