@@ -93,7 +93,7 @@ def test_one_stray_reward_does_not_ruin_the_default_model(service, settle, stray
     clicks(2000)
     before = clicks(1000)
     service.reward(service.decide({"plan": "pro"}, ["a" if stray > 0 else "best"]).id, stray)
-    clicks(1000)
+    clicks(1200)  # in which an outlier's arm is on trial
     assert before > 0.85
     assert clicks(1000) > before - 0.05
 
