@@ -28,12 +28,21 @@ class Menu(NamedTuple):
 
 
 class _Recent(dict[bytes, _T]):
-    """A cache of values by their JSON text. It is emptied when they are too many or too long."""
+    """A cache of values by their JSON text. It is emptied when they are too many or too long.
+
+    A value is kept only when its text comes a second time. Features that are new in every request
+    would push out the others, and keep the garbage collector busy.
+    """
 
     def __init__(self, most: int) -> None:
-        self._most, self._bytes = most, 0
+        self._most, self._bytes, self._hashes = most, 0, set[int]()
 
     def keep(self, text: bytes, value: _T) -> _T:
+        if hash(text) not in self._hashes:
+            if len(self._hashes) >= self._most:
+                self._hashes.clear()
+            self._hashes.add(hash(text))
+            return value
         if len(self) >= self._most or self._bytes > _CACHE_BYTES:
             self.clear()
             self._bytes = 0

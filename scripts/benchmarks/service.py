@@ -146,7 +146,8 @@ def shop(
 
 
 def rows() -> Iterator[Row]:
-    steady, changing = requests(ROUNDS), requests(ROUNDS, fresh_arms=True)
+    # With fewer rounds, the service would remember all their arms from one repeat to the next.
+    steady, changing = requests(ROUNDS), requests(2 * ROUNDS, fresh_arms=True)
     with tempfile.TemporaryDirectory() as folder:
         small, large = prepare(Path(folder, "a.db"), 2), prepare(Path(folder, "b.db"), STORED)
         times = seconds(Job(restarting(large)), Job(restarting(small)), repeats=10)

@@ -88,7 +88,7 @@ def compare(store: str, location: Path | str, rival: str, *arguments: str) -> It
     ):
         for label, sent in [
             ("", bodies(steady)),
-            (", arm features ever new", bodies(requests(1000, fresh_arms=True))),
+            (", arm features ever new", bodies(requests(REQUESTS, fresh_arms=True))),
             (", registered arms", bodies(steady, registered=True)),
         ]:
             if "registered" in label:

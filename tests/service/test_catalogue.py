@@ -113,3 +113,12 @@ def test_false_in_a_request_replaces_a_registered_feature(service, settle, path)
     service.decide({}, {"tea": {"in_stock": False}})
     settle(service)
     assert cbgym.Bandit().fit(cbgym.read_log(path)).offer().arms[0].features == [("price", 2)]
+
+
+def test_arms_are_the_same_however_often_they_have_come(service, settle, path):
+    prices = [1, 2, 1, 1, 3, 1, 2, 2]
+    for price in prices:
+        service.decide({}, {"tea": {"price": price}})
+    settle(service)
+    assert played(path) == [("tea", {"price": price}) for price in prices]
+    assert len(service.engine.catalogue._known) == 2  # 3 came only once
