@@ -31,7 +31,7 @@ from cbgym.base.seeding import generator
 from cbgym.features.named import false_features, flatten_row
 from cbgym.features.rows import Rows, is_table
 
-_CELLS = 1 << 17  # users × arms that are scored at once
+_CELLS = 1 << 21  # users × arms that are scored at once; the users in a block share work
 
 
 class Choice(NamedTuple):

@@ -203,7 +203,8 @@ def _lists(log: LoggedRounds) -> Iterator[tuple[int, Features, list[int], list[S
     starts = np.flatnonzero(np.diff(log.lists, prepend=-1, append=-1)).tolist()
     for rows in map(range, starts[:-1], starts[1:]):
         features = [named.row(row) for row in rows]
-        shared = [pair for pair in features[0] if all(pair in each for each in features[1:])]
+        common = set(features[0]).intersection(*features[1:])
+        shared = [pair for pair in features[0] if pair in common]
         menus = [log.offers.rows_in_menu(menu) for menu in log.offers.menus[rows]]
         offered = list(dict.fromkeys(arm for menu in menus for arm in menu))
         places, slots = {arm: place for place, arm in enumerate(offered)}, list[Slot]()
@@ -213,7 +214,7 @@ def _lists(log: LoggedRounds) -> Iterator[tuple[int, Features, list[int], list[S
             chosen, propensity = places[played[row]], log.probabilities.item(row)
             spread = dict.fromkeys(left, (1 - propensity) / max(1, len(left) - 1))
             spread[chosen] = propensity
-            extra = dict(pair for pair in own if pair not in shared)
+            extra = dict(pair for pair in own if pair not in common)
             only = None if len(allowed) == len(offered) else allowed
             slots.append(Slot(chosen, log.rewards.item(row), spread, only, extra))
         yield rows.start, shared, offered, slots

@@ -73,6 +73,7 @@ def features(folder: Path) -> list[tuple[str, int, Sized]]:
         ("`Bandit`, by features", 3, lambda n: rounds(70, n_features=n)),
         ("`Bandit`, by slots", 3, lambda n: rounds(13, 700, slots=n)),
         ("`Bandit`, by rows of a table", 3000, jobs.bandit_table),
+        ("`Bandit` on a table, by arms", 13, lambda n: jobs.bandit_table(1300, n_arms=n)),
         ("`Bandit` over linucb, by rows", 700, lambda n: jobs.bandit_table(n, "linucb")),
         (
             "`Bandit` over linucb, by arms, of which 20 are offered",
@@ -94,6 +95,11 @@ def features(folder: Path) -> list[tuple[str, int, Sized]]:
             "`gym.make_vec`, by slots",
             3,
             lambda n: vector_rounds(gym.make_vec(CASCADE, 13, **lists(700, n)), 100),
+        ),
+        (
+            "Saving a log of lists, by features",
+            13,
+            lambda n: call(jobs.list_log(n).save, folder / "lists.dsjson"),
         ),
         ("`identify`, by rounds", 13_000, lambda n: jobs.identify(1, 7, n)),
         ("`identify`, by seeds", 7, lambda n: jobs.identify(n, 7, 1300)),

@@ -82,12 +82,13 @@ def bandit_rounds(
     return Job(play)
 
 
-def bandit_table(rows: int, agent: str | None = None) -> Job:
+def bandit_table(rows: int, agent: str | None = None, n_arms: int = 13) -> Job:
     """`update` and then `decide`, on a DataFrame."""
-    table, arms, rewards = users(rows), rng.choice(list(items(13)), rows), rng.random(rows) < 0.2
+    table, arms = users(rows), rng.choice(list(items(n_arms)), rows)
+    rewards = rng.random(rows) < 0.2
 
     def play() -> None:
-        bandit = cbgym.Bandit(items(13), agent, seed=0)
+        bandit = cbgym.Bandit(items(n_arms), agent, seed=0)
         bandit.update(table, arms, rewards)
         bandit.decide(table)
 
@@ -106,6 +107,12 @@ def catalogue_log(rows: int, n_arms: int) -> cbgym.Log:
     arms = (available * rng.random(available.shape, np.float32)).argmax(axis=1)
     rewards = 1.0 * (rng.random(rows) < 0.1)
     return cbgym.Log(None, arms, rewards, 1 / available.sum(axis=1), available=available)
+
+
+def list_log(n_features: int) -> cbgym.Log:
+    options = {"context_dim": n_features}
+    results = run("CascadeContextual-v0", "uniform", 130, log=True, env_kwargs=options).run()
+    return results.logs["uniform"][0]
 
 
 def command(line: str, *paths: Path) -> Job:
