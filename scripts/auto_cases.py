@@ -2,7 +2,7 @@
 
     python scripts/auto_cases.py [PART ...]
 
-The parts are specialists, noisy, wild and revenue. It prints the tables of docs/auto.md.
+The parts are specialists, noisy, outlier and revenue. It prints the tables of docs/auto.md.
 """
 
 import sys
@@ -75,7 +75,7 @@ def noisy(n: int = 4000) -> Iterator[tuple]:
             yield name, *(f"{each / n:.3f}" for each in errors)
 
 
-def wild() -> Iterator[tuple]:
+def outlier() -> Iterator[tuple]:
     """Accuracy on Digits in each 1,000 rounds. The reward of round 4,000 is 10,000."""
     env = gym.make("Digits-v0")
     agent, rewards = Auto(env.observation_space, env.action_space, seed=0), []
@@ -107,7 +107,7 @@ def revenue(nights: int = 6, n: int = 50_000) -> Iterator[tuple]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (specialists, noisy, wild, revenue)}
+    parts = {part.__name__: part for part in (specialists, noisy, outlier, revenue)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             for cells in parts[name]():
