@@ -16,7 +16,7 @@ USUAL_NAMES = {
     "available": ["available", "available_actions", "available_arms"],
     "lists": ["list_number"],
 }
-COUNT, POSITION = "rounds_represented", "position"
+COUNT, POSITION, VISITOR = "rounds_represented", "position", "visitor_number"
 ARM_PREFIX = "arm."  # of a column that holds a feature of the arm played
-_BOOKKEEPING = ["timestamp", "event_id", "id", "index", "round", COUNT]
+_BOOKKEEPING = ["timestamp", "event_id", "id", "index", "round", COUNT, VISITOR]
 RESERVED = {name_key(name) for names in [*USUAL_NAMES.values(), _BOOKKEEPING] for name in names}

@@ -9,12 +9,13 @@ from pandas.api.types import is_scalar
 from cbgym.base.arrays import Ints
 from cbgym.features.tables.columns import name_key
 from cbgym.features.tables.text import sample
+from cbgym.logs.columns import VISITOR
 
 _PEOPLE = "user", "visitor", "customer", "client", "account", "member", "cookie"
 _VISITOR_NAMES = {
     *_PEOPLE,
     *(f"{who}id" for who in (*_PEOPLE, "device", "anonymous", "distinct", "userpseudo", "player")),
-    *("uid", "email"),
+    *("uid", "email", name_key(VISITOR)),
 }
 _TOTAL_NAMES = {
     *(kind + who for kind in ("", "unique", "total") for who in ("visitors", "users")),

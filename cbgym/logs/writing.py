@@ -16,7 +16,7 @@ from cbgym.base.spreadsheets import write_csv
 from cbgym.features.named import Features
 from cbgym.features.tables.columns import name_key
 from cbgym.logs.arms import Arm
-from cbgym.logs.columns import ARM_PREFIX, COUNT, POSITION, RESERVED, USUAL_NAMES
+from cbgym.logs.columns import ARM_PREFIX, COUNT, POSITION, RESERVED, USUAL_NAMES, VISITOR
 from cbgym.logs.offers import Offers
 from cbgym.logs.rounds import LoggedRounds
 
@@ -73,6 +73,8 @@ def to_table(log: LoggedRounds) -> pd.DataFrame:
         table["available"] = _menus(log.offers, log.arms)
     if log.counts is not None:
         table[COUNT] = log.counts
+    if log.visitors is not None:
+        table[VISITOR] = log.visitors
     if log.slots is not None:
         table[USUAL_NAMES["lists"][0]] = log.lists
     for name, column in log.feature_columns().items():

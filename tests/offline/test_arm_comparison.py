@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 from typer.testing import CliRunner
 
-from cbgym import Log, compare_arms, evaluate
+from cbgym import Log, compare_arms, evaluate, read_log
 from cbgym.cli import app
 from cbgym.offline import sequences
 
@@ -149,6 +149,15 @@ def test_the_rows_of_a_visitor_who_keeps_one_arm_count_together():
     assert widths(again.assign(propensity=0.5)) == pytest.approx(widths(once), 0.05)
     redrawn = export({"A": 0.3, "B": 0.3}, 10_000)
     assert widths(redrawn.assign(Visitor=redrawn.index % 400)) == widths(redrawn)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_saved_log_keeps_its_visitors(suffix, tmp_path):
+    once = export({"A": 0.3, "B": 0.3}, 400).assign(propensity=0.5)
+    log = read_log(once.loc[once.index.repeat(25)].reset_index(drop=True), context=[])
+    log.save(path := tmp_path / f"log.{suffix}")
+    assert compare_arms(path).equals(compare_arms(log))
+    assert not read_log(path).feature_columns().size
 
 
 def test_visitors_count_together_where_the_split_differs_by_country():
