@@ -141,6 +141,18 @@ def test_new_files_are_private(service, teach, path, tmp_path):
     assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
 
 
+def test_the_write_ahead_log_is_written_over_and_stops_growing(service, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "WAL_COMMITS", 10)
+    sizes = []
+    for count in 60, 20, 20, 20, 20, 20:
+        with service.engine.store.locked():
+            for _ in range(count):
+                service.decide({}, ["a", "b"])
+            service.engine.store.wait_turn(service._stop)
+        sizes.append(Path(f"{path}-wal").stat().st_size)
+    assert len(set(sizes)) == 1
+
+
 @pytest.mark.parametrize("wal_size", [sqlite.WAL_SIZE, 0])
 def test_a_copy_without_its_write_ahead_log_is_refused(
     service, teach, path, clock, monkeypatch, wal_size

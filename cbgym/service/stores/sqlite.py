@@ -14,7 +14,9 @@ from cbgym.service.errors import StorageError
 from cbgym.service.stores.copies import copy_to_file
 from cbgym.service.stores.store import Store
 
-WAL_SIZE = 8 << 20  # a write-ahead log that outgrows this is moved into the main file
+# The write-ahead log is moved into the main file when it passes either limit. The second usually
+# comes first, so the file is written over and seldom grows. A growing file syncs half as fast.
+WAL_SIZE, WAL_COMMITS = 16 << 20, 700
 _SETTINGS = f"""
 PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {WAL_SIZE};
 PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
@@ -28,6 +30,8 @@ class SqliteStore(Store):
     def __init__(self, path: Path, serving: bool) -> None:
         super().__init__(str(path))
         self._path, self._data_version = path.resolve(), None
+        self._commits = 0  # that changed a row, since the write-ahead log was last moved
+        self._changes = 0  # SQLite's count of changed rows, when the last transaction began
         if not path.parent.is_dir():
             raise StorageError(f"cannot open {path}: there is no folder {path.parent}")
         if not serving and not path.is_file():
@@ -59,7 +63,7 @@ class SqliteStore(Store):
 
     def wait_turn(self, stop: threading.Event) -> None:
         stop.wait(0.1)
-        if Path(f"{self._path}-wal").stat().st_size > WAL_SIZE:
+        if self._commits > WAL_COMMITS or Path(f"{self._path}-wal").stat().st_size > WAL_SIZE:
             self._empty_wal()
 
     def scrub(self) -> None:
@@ -94,6 +98,7 @@ class SqliteStore(Store):
         and reaches the main file when the last connection closes.
         """
         with self.locked():
+            self._commits = 0
             self._mark(1)
             try:
                 self.db.rows("PRAGMA wal_checkpoint(PASSIVE)")
@@ -117,6 +122,8 @@ class SqliteStore(Store):
 
     def _begin(self) -> bool:
         self.db.execute("BEGIN IMMEDIATE")
+        self._commits += self.db.total_changes > self._changes
+        self._changes = self.db.total_changes
         (version,) = self.db.execute("PRAGMA data_version").fetchone()
         if version == self._data_version:  # no other connection has written
             return False
