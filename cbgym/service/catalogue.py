@@ -11,7 +11,7 @@ from cbgym.bandit.offer import Offer
 from cbgym.features.named import Features, flatten
 from cbgym.logs.database.connection import marks
 from cbgym.logs.database.menus import Arm, Menus, merged, pack, whole_catalogue
-from cbgym.service.requests import arm_id, checked_id, to_json
+from cbgym.service.requests import Offered, arm_id, checked_id, to_json
 from cbgym.service.stores import Store
 
 _CACHE_BYTES = 2 << 20
@@ -68,29 +68,24 @@ class Catalogue:
         self._numbered = {id for (id,) in store.db.rows(query)}
         self._menus, self._known = _Recent[Menu](256), _Recent[HashedArm](10_000)
 
-    def menu(self, arms: list[tuple[str, dict[str, Any]]] | None) -> Menu:
+    def menu(self, arms: Offered | None) -> Menu:
         """The menu for a request's arms or, with None, for the whole catalogue."""
         if arms is None:
             if not self._items:
                 raise ValueError("list the arms to choose from, or register a catalogue first")
             return self.whole
-        if arms[0][0] in self._places and not arms[0][1] and (menu := self._registered(arms)):
-            return menu
-        text = to_json(arms)
+        if not any(arms.values()) and arms.keys() <= self._places.keys():
+            return self._registered(list(arms))
+        text = to_json([*arms.items()])
         return self._menus.get(text) or self._menus.keep(text, self._described(text))
 
     def name(self, id: str) -> str | int:
         """An arm's id as it was registered."""
         return int(id) if id in self._numbered else id
 
-    def _registered(self, arms: list[tuple[str, dict[str, Any]]]) -> Menu | None:
-        """The menu, if the request only names registered arms."""
-        known = self._places
-        ids = [id for id, features in arms if not features and id in known]
-        if len(ids) < len(arms):
-            return None
-        refuse_repeats(ids, "offered")
-        places = list(map(known.__getitem__, ids))
+    def _registered(self, ids: list[str]) -> Menu:
+        """The menu of a request that only names registered arms."""
+        places = list(map(self._places.__getitem__, ids))
         stored = pack(list(map(self._items.__getitem__, places)), self._items[-1])
         return Menu(stored, ids, self.whole.offer[places], len(ids) * self._mean_size)
 
@@ -98,7 +93,7 @@ class Catalogue:
         entries = orjson.loads(text)
         known, keep, read = self._known.get, self._known.keep, self._read_arm
         arms = [known(key := orjson.dumps(each)) or keep(key, read(*each)) for each in entries]
-        refuse_repeats(ids := [id for id, _ in entries], "offered")
+        ids = [id for id, _ in entries]
         if not self._places.keys().isdisjoint(ids):
             for entry in entries:
                 if entry[0] in self._places:

@@ -14,7 +14,7 @@ from cbgym.logs.database.schema import select
 from cbgym.service.catalogue import Items, checked_items, offer_of
 from cbgym.service.engine import Engine
 from cbgym.service.models import Model, find_checkpoint, from_bytes, to_bytes
-from cbgym.service.requests import arm_entries, arm_id
+from cbgym.service.requests import arm_id, split_arms
 
 RECENT = 200  # how many requests a new model's features are looked for in
 _HINT = "deploy it with force if the requests are about to change"
@@ -42,7 +42,7 @@ def prepare(
         if copy.agent is None:
             copy.remove_arms(copy.arms)  # or every checkpoint would hold the catalogue again
     elif arms is not None:
-        copy.arms = tuple(arm_id(arm) for arm, _ in arm_entries(arms))
+        copy.arms = tuple(map(arm_id, split_arms(arms)[0]))
     return Model(copy, None if features is None else list(map(str, features)), learning), items
 
 

@@ -68,7 +68,7 @@ def check_same(request: Request, answer: Answer, menus: Menus) -> None:
     if request.arms is None or is_whole_catalogue(stored):
         same = request.arms is None and is_whole_catalogue(stored)
     else:
-        same = menus.as_requested(stored) == orjson.loads(to_json(request.arms))
+        same = menus.as_requested(stored) == orjson.loads(to_json([*request.arms.items()]))
     same = same and len(request.slots) == len(answer.rows)
     if not same or not all(
         (slot.id, slot.context.text) == (row.slot, row.context) and row.arm not in slot.excluded

@@ -4,13 +4,14 @@ import datetime
 import json
 import re
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import orjson
 import pandas as pd
 
+from cbgym.bandit.catalogue import refuse_repeats
 from cbgym.bandit.offer import Offer
 from cbgym.features.named import LARGEST, flatten
 from cbgym.features.rows import is_table
@@ -21,6 +22,9 @@ MAX_SLOTS = 100
 MAX_ID = 256
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _JSON = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+
+# Each arm's features, by its id. Thousands of pairs would keep the garbage collector busy.
+Offered = dict[str, dict[str, Any]]
 
 
 class Context(NamedTuple):
@@ -41,7 +45,7 @@ class Slot(NamedTuple):
 
 class Request(NamedTuple):
     id: str | None
-    arms: list[tuple[str, dict[str, Any]]] | None  # ids and features; None for the whole catalogue
+    arms: Offered | None  # None for the whole catalogue
     slots: list[Slot]
     deferred: bool
 
@@ -67,15 +71,16 @@ def checked_context(features: Any) -> Context:
     return Context(text, features, size, is_flat)
 
 
-def checked_arms(arms: Iterable[tuple[Any, Any]]) -> list[tuple[str, dict[str, Any]]]:
-    """Pairs of an id as text and a dict of features."""
-    pairs = [
-        (id if type(id) is str else arm_id(id), f if type(f) is dict else as_dict(f))
-        for id, f in arms
-    ]
-    if not pairs:
+def checked_arms(ids: Sequence[Any], features: Iterable[Any]) -> Offered:
+    arms = {
+        id if type(id) is str else arm_id(id): f if type(f) is dict else as_dict(f)
+        for id, f in zip(ids, features, strict=True)
+    }
+    if not arms:
         raise ValueError("a decision needs at least one arm")
-    return pairs
+    if len(arms) < len(ids):
+        refuse_repeats(list(map(arm_id, ids)), "offered")
+    return arms
 
 
 def check_slots(ids: list[str]) -> None:
@@ -85,17 +90,19 @@ def check_slots(ids: list[str]) -> None:
         raise ValueError("two slots have the same id")
 
 
-def arm_entries(arms: Any) -> list[tuple[Any, Any]]:
-    """Pairs of an id and features, from a list of ids, a dict from id to features or a table."""
+def split_arms(arms: Any) -> tuple[list[Any], Iterable[Any]]:
+    """The ids and their features, from a list of ids, a dict from id to features or a table."""
     if type(arms) is dict or isinstance(arms, Mapping):
-        return list(arms.items())
+        return list(arms), arms.values()
     if type(arms) is not list and is_table(arms):
-        return [(arm.name, dict(arm.features)) for arm in Offer.of(arms).arms]
+        offer = Offer.of(arms)
+        return offer.names, [dict(arm.features) for arm in offer.arms]
     if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
         raise ValueError(
             f"arms must be a list of ids or a dict from id to features, got {reprlib.repr(arms)}"
         )
-    return [(arm, {}) for arm in arms]
+    ids = list(arms)
+    return ids, [{}] * len(ids)
 
 
 def arm_id(id: Any) -> str:

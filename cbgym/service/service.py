@@ -1,6 +1,7 @@
 """`DecisionService`: decisions now, rewards later, and a model that learns from both."""
 
 import contextlib
+import itertools
 import math
 import os
 import threading
@@ -26,11 +27,11 @@ from cbgym.service.requests import (
     Report,
     Request,
     Slot,
-    arm_entries,
     arm_id,
     checked_arms,
     checked_context,
     checked_id,
+    split_arms,
 )
 from cbgym.service.status import status
 from cbgym.service.stores import open_store
@@ -182,7 +183,7 @@ class DecisionService:
 
     def remove_arms(self, arms: Iterable[str | int]) -> None:
         """Take arms out of the catalogue. Earlier decisions keep them, and are still learned."""
-        ids = [arm_id(arm) for arm, _ in arm_entries(arms)]
+        ids = list(map(arm_id, split_arms(arms)[0]))
         with self._store.writing():
             change_catalogue(self._store, {}, ids)
 
@@ -291,19 +292,19 @@ class DecisionService:
     def _ask(
         self, context: Features, slots: list[str], arms: Arms | None, id: str | None, deferred: bool
     ) -> list[Decision]:
-        given = None if arms is None else arm_entries(arms)
-        pairs, shared = None if given is None else checked_arms(given), checked_context(context)
-        own = [arm for arm, _ in pairs[: len(slots)]] if pairs else []  # the caller's own choices
+        given = None if arms is None else split_arms(arms)
+        offered, shared = None if given is None else checked_arms(*given), checked_context(context)
+        own = list(itertools.islice(offered or (), len(slots)))  # the caller's own choices
         request = Request(
             None if id is None else checked_id(id),
-            pairs,
+            offered,
             [Slot(slot, shared, own[n] if n < len(own) else None) for n, slot in enumerate(slots)],
             flag("deferred", deferred),
         )
         answer: Answer = self._queue.run(request)
         named = self.engine.catalogue.name
         return [
-            Decision(row.id, given[row.chosen][0] if given else named(row.arm), row.probability)
+            Decision(row.id, given[0][row.chosen] if given else named(row.arm), row.probability)
             for row in answer.rows
         ]
 

@@ -165,7 +165,7 @@ def service_rows(store: str, location: Path | str, folder: Path, clock: Clock) -
             )
         deciding = functools.partial(jobs.decisions, service)
         yield timed(f"{store}, by decisions", deciding, tenfold(7))
-        yield timed(f"{store}, by arms", lambda n: deciding(30, n), tenfold(30))
+        yield timed(f"{store}, by arms", lambda n: deciding(30, n), tenfold(130))
         yield timed(f"{store}, by slots", lambda n: deciding(13, 700, n), tenfold(1))
         yield timed(f"{store} over HTTP, by arms", lambda n: jobs.posts(client, n), tenfold(13))
         yield timed(

@@ -8,12 +8,12 @@ import pytest
 from service_news import trial
 
 import cbgym
-from cbgym.service.requests import Report, Request, Slot, arm_entries, checked_arms, checked_context
+from cbgym.service.requests import Report, Request, Slot, checked_arms, checked_context, split_arms
 
 
 def request(context, arms):
     return Request(
-        None, checked_arms(arm_entries(arms)), [Slot("", checked_context(context), None)], False
+        None, checked_arms(*split_arms(arms)), [Slot("", checked_context(context), None)], False
     )
 
 

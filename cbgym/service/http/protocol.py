@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from cbgym.bandit.catalogue import refuse_repeats
 from cbgym.service.joining import Answer
 from cbgym.service.requests import (
     Context,
@@ -34,7 +35,7 @@ class Rank(NamedTuple):
 
 def read_rank(body: bytes, has_slots: bool) -> Rank:
     message = _read(body, _RANK | {"slots"} if has_slots else _RANK)
-    arms, excluded = None, []
+    arms, offered, excluded = None, None, []
     unwanted = _excluded(message) if "excludedActions" in message else ()
     if message.get("actions") is not None:
         if not (arms := _actions(message)):
@@ -43,6 +44,8 @@ def read_rank(body: bytes, has_slots: bool) -> Rank:
             excluded = [id for id in dict(arms) if id in unwanted]
             if not (arms := [arm for arm in arms if arm[0] not in unwanted]):
                 raise ValueError("excludedActions leaves no action to choose")
+        if len(offered := dict(arms)) < len(arms):
+            refuse_repeats([id for id, _ in arms], "offered")
     context = checked_context(message.get("contextFeatures"))
     if has_slots:
         slots = _slots(message, context, unwanted)
@@ -50,7 +53,7 @@ def read_rank(body: bytes, has_slots: bool) -> Rank:
         slots = [Slot("", context, arms[0][0]) if arms else Slot("", context, None, unwanted)]
     id = None if message.get("eventId") in (None, "") else checked_id(message["eventId"])
     deferred = "deferActivation" in message and _field(message, "deferActivation", bool)
-    return Rank(Request(id, arms, slots, deferred), excluded)
+    return Rank(Request(id, offered, slots, deferred), excluded)
 
 
 def write_ranking(rank: Rank, answer: Answer) -> bytes:
