@@ -30,7 +30,7 @@ PLAIN += " MinimaxHard SwitchingBandit"
 CONTEXTUAL = "LinearContextual LinearArmFeatures LogisticContextual NonlinearContextual Wheel"
 CONTEXTUAL += " DriftingContextual NewsRecommendation AdPlacement Treatment MobileHealth"
 GROUPS = [  # environments, rounds, seeds, other agents
-    (PLAIN, 10_000, 200, BLIND + ANY),
+    (PLAIN, 10_000, 100, BLIND + ANY),
     ("FiniteContextual LateContexts", 10_000, 20, FINITE + ANY + SMOOTH),
     ("LinearBandit", 10_000, 20, [*BLIND, *ANY, "phased-elimination"]),
     (CONTEXTUAL, 10_000, 20, ANY + SMOOTH),

@@ -22,15 +22,15 @@ from ..models.reward_summary import RewardSummary, reward_summary
 from ..models.shared import shared
 
 NEAR = 0.05  # bounds that differ by less than this share of the bonus are nearly tied
-SURPRISE, SHARING = 3.0, 1.0
+SURPRISE, SHARING = 2.0, 1.0
 
 
 class Auto(Agent):
     """The agent to use when you do not know which to use.
 
-    It predicts each reward with a linear, a logistic and a quadratic regression and a small
-    neural network, and takes the weighted average that has predicted best. In round t, an arm
-    that was played n - 1 times has the upper bound
+    It predicts each reward with a linear, a logistic and a quadratic regression, a small neural
+    network, the nearest neighbours and Gaussian clusters, and takes the weighted average that has
+    predicted best. In round t, an arm that was played n - 1 times has the upper bound
 
         estimate + noise·width·sqrt(ln(1 + t / n))
 
@@ -155,7 +155,7 @@ class NearBest(Policy):
             out[arm] = self.model.estimates[arm]
 
     def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
-        self.model.predict(x)
+        self.model.predict_available(x, mask)
         self.bonus.measure()
         share_near_best(self.model, self.bonus, NEAR, mask, out)
         if self.min_probability:

@@ -1,4 +1,4 @@
-"""A weighted average of three regressions and a neural network, which forgets after a change."""
+"""A weighted average of six models of the reward, which forgets after a change."""
 
 import math
 
@@ -9,22 +9,25 @@ from cbgym.base.arrays import Floats
 from cbgym.engine.state import Derived, compiled, state
 
 from .challenger import Challenger, challenger
+from .clusters import Clusters, clusters
 from .memory import Memory, memory
 from .model import UncertainModel
+from .neighbours import Neighbours, neighbours
 from .polynomial import Polynomial, logistic_model, quadratic_model
 from .replay import Replay, replay
 from .reward_summary import RewardSummary
 from .ridge import Ridge, ridge_model
 from .stacking import Stacking, stacking
 
-LINEAR, LOGISTIC, QUADRATIC, NETWORK = range(4)
+LINEAR, LOGISTIC, QUADRATIC, NETWORK, NEIGHBOURS, CLUSTERS = range(6)
+COSTS = 0.0, 0.0, 1.7, 1.7, 1.7, 1.7  # in `Stacking`: the simple two are preferred
 
 
 @state
 class Ensemble(UncertainModel):
-    """Estimates are the average of the four models. Widths are the linear regression's.
+    """Estimates are the average of the six models. Widths are the linear regression's.
 
-    The linear regression predicts the reward minus `centre`. The other three predict its place
+    The linear regression predicts the reward minus `centre`. The other five predict its place
     in the range of the rewards, and are used once there are features and two different rewards.
     """
 
@@ -32,6 +35,8 @@ class Ensemble(UncertainModel):
     logistic: Polynomial
     quadratic: Polynomial
     network: Replay
+    neighbours: Neighbours
+    clusters: Clusters
     stacking: Stacking
     challenger: Challenger
     memory: Memory
@@ -59,8 +64,13 @@ class Ensemble(UncertainModel):
             for model in range(LOGISTIC, NETWORK):
                 regression = self.logistic if model == LOGISTIC else self.quadratic
                 regression.predict(self.z_scores, predictions[model])
-            self.memory.encode(x, self.network.perceptron.inputs(0))
-            self.network.perceptron.predict(predictions[NETWORK])
+            network, held = self.network.perceptron, self.memory
+            held.encode(x, network.inputs(0))
+            network.predict(predictions[NETWORK])
+            self.neighbours.predict(
+                held, self.rewards, network, predictions[NETWORK], predictions[NEIGHBOURS]
+            )
+            self.clusters.predict(network.inputs(0), predictions[CLUSTERS])
             for arm in range(len(self.estimates)):
                 self.estimates[arm] = low + span * self.stacking.average(predictions[:, arm])
 
@@ -78,7 +88,8 @@ class Ensemble(UncertainModel):
         self.context.fill(math.nan)
         if len(x) and rewards.span():
             target = (rewards.clip(reward) - rewards.ends[0]) / rewards.span()
-            self.stacking.learn(self.predictions[:, arm], target, 1 - 4 / (rewards.age[0] + 4))
+            discount = 1 - 2 / (rewards.age[0] + 2)
+            self.stacking.learn(self.predictions[:, arm], target, discount, rewards.noise_share())
         rewards.observe(reward, self.estimates[arm])
         held.add(x, arm, reward)
 
@@ -93,7 +104,8 @@ class Ensemble(UncertainModel):
             rewards.age[0] = held.keep_latest(since)
         self.refit(since > 0)
         if len(x) and rewards.span():
-            self.network.train(held, rewards, self.stacking.weights[NETWORK])
+            weights = self.stacking.weights
+            self.network.train(held, rewards, weights[NETWORK] + weights[NEIGHBOURS])
 
     def refit(self, has_changed: bool) -> None:
         """Teach the regressions the newest round; or start again, if a scale is out of date.
@@ -108,6 +120,7 @@ class Ensemble(UncertainModel):
             first, self.fitted_span[0] = 0, span
             self.centre[0], mean, variance = _moments(held, rewards)
             self.linear.restart()
+            self.clusters.restart()
             for model in range(LOGISTIC, NETWORK):
                 (self.logistic if model == LOGISTIC else self.quadratic).restart(n, mean, variance)
         if has_changed:  # a network cannot unlearn a softmax by itself
@@ -120,6 +133,8 @@ class Ensemble(UncertainModel):
             for model in range(LOGISTIC, NETWORK if len(self.z_scores) else LOGISTIC):
                 regression = self.logistic if model == LOGISTIC else self.quadratic
                 regression.learn(self.z_scores, arm, rewards.fraction(reward))
+            if len(self.z_scores):
+                self.clusters.learn(held.encoded(row), arm, rewards.fraction(reward))
 
     def is_valid(self) -> bool:
         return bool(self.memory.arms.max() < len(self.estimates))
@@ -139,19 +154,22 @@ def _moments(held: Memory, rewards: RewardSummary) -> tuple[float, float, float]
 
 
 def ensemble(n_arms: int, dim: int, rewards: RewardSummary, rng: Generator) -> Ensemble:
+    held = memory(dim)
     return Ensemble(
         estimates=np.zeros(n_arms),
         linear=ridge_model(n_arms, dim),
         logistic=logistic_model(n_arms, dim),
         quadratic=quadratic_model(n_arms, dim),
         network=replay(n_arms, dim, rng),
-        stacking=stacking(4),
+        neighbours=neighbours(n_arms, dim, len(held.arms)),
+        clusters=clusters(n_arms, dim),
+        stacking=stacking(np.array(COSTS)),
         challenger=challenger(n_arms, dim),
-        memory=memory(dim),
+        memory=held,
         rewards=rewards,
         centre=np.zeros(1),
         fitted_span=np.zeros(1),
         context=np.full(dim, math.nan),
         z_scores=np.zeros(dim),
-        predictions=np.zeros((4, n_arms)),
+        predictions=np.zeros((len(COSTS), n_arms)),
     )

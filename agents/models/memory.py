@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Floats, Ints
-from cbgym.engine.state import Derived, DerivedInts, compiled, state
+from cbgym.engine.dense import asinh
+from cbgym.engine.state import Derived, DerivedInts, compiled, not_inlined, state
 
 MOST_ROUNDS = 2**14
 MOST_NUMBERS = 2**22
@@ -39,6 +40,11 @@ class Memory:
         """The row of the i-th oldest of them."""
         row: int = (self.added[0] - self.size() + i) % len(self.contexts)
         return row
+
+    def version(self) -> int:
+        """A number that grows whenever the scales change or rounds are forgotten."""
+        version: int = self.measured[0] + self.forgotten[0]
+        return version
 
     def is_valid(self) -> bool:
         return bool(self.forgotten[0] <= max(self.added[0] - 1, 0))
@@ -83,6 +89,7 @@ class Memory:
         for i in range(len(x)):
             out[i] = self.z_score(x, i) / math.sqrt(len(x))
 
+    @not_inlined
     def encode(self, x: Floats, out: Floats) -> None:
         """Two views of each feature, each with a spread of about 1/2.
 
@@ -96,7 +103,7 @@ class Memory:
                     x[i] < self.reference_sample[i, j]
                 )
             out[2 * i] = rank / SAMPLE
-            out[2 * i + 1] = 0.5 * math.asinh(self.z_score(x, i))
+            out[2 * i + 1] = 0.5 * asinh(self.z_score(x, i))
 
     def encoded(self, row: int) -> Floats:
         """`encode` for a round that is held."""

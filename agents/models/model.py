@@ -43,6 +43,10 @@ class Model:
 class UncertainModel(Model):
     """A model that also knows how unsure it is, about the context last given to `predict`."""
 
+    def predict_available(self, context: Floats, mask: Bools) -> None:
+        """`predict`, for a caller that will read only the arms in the mask."""
+        self.predict(context)
+
     def width(self, arm: int) -> float:
         """The standard error of an arm's estimate, for noise of unit variance."""
         raise NotImplementedError

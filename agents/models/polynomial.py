@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.state import Derived, state
+from cbgym.engine.state import Derived, not_inlined, state
 
 from .logistic import LogOdds, sigmoid
 from .ridge import ridge_model
@@ -38,12 +38,14 @@ class Polynomial:
                 terms[k] = 2 * terms[i] * terms[j]
                 k += 1
 
+    @not_inlined
     def predict(self, x: Floats, out: Floats) -> None:
         self.expand(x)
         self.log_odds.predict(self.terms)
         for arm in range(len(out)):
             out[arm] = sigmoid(self.log_odds.estimates[arm])
 
+    @not_inlined
     def learn(self, x: Floats, arm: int, target: float) -> None:
         self.expand(x)
         self.log_odds.learn(self.terms, arm, target, self.weight[0])
@@ -64,7 +66,7 @@ def quadratic_model(n_arms: int, dim: int) -> Polynomial:
     n_products = dim * (dim - 1) // 2 if dim <= MOST_FOR_PRODUCTS else 0
     n_terms = 2 * dim + n_products if dim <= MOST_FOR_SQUARES else 0
     # The terms are divided by sqrt(d), so this keeps the prior on each z-score's weight the same.
-    return _polynomial(n_arms, n_terms, ridge=0.4 / min(max(dim, 1), 20))
+    return _polynomial(n_arms, n_terms, ridge=0.1 / min(max(dim, 1), 20))
 
 
 def _polynomial(n_arms: int, n_terms: int, ridge: float) -> Polynomial:

@@ -13,6 +13,7 @@ from .perceptron import BATCH, Perceptron, perceptron
 from .reward_summary import RewardSummary
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples visit the memory evenly, with no random draw
+LASSO = 9.0  # the penalty grows with the noise, and falls as 1 / sqrt(rounds)
 
 
 @state
@@ -32,7 +33,10 @@ class Replay:
         """
         network, n = self.perceptron, memory.size()
         effort = min(0.4 + 4 * weight + 200 / n, 1.0)
-        self.steps_due[0] += effort * min(max(3000 / memory.added[0], 0.2), 6.0)
+        self.steps_due[0] += effort * min(max(2400 / memory.added[0], 0.2), 6.0)
+        # With more rounds to learn from, the weights need less decay and a longer average.
+        decay, averaging = 200 / (n + 300), max(0.01, 20 / (n + 20))
+        lasso = LASSO * rewards.noise_share() * math.sqrt(decay)
         while network.steps[0] < self.steps_due[0]:
             for i in range(BATCH):
                 place = (network.steps[0] * BATCH + i) * GOLDEN % 1
@@ -42,8 +46,7 @@ class Replay:
                     inputs[j] = encoding[j]
                 self.arms[i] = memory.arms[row]
                 self.targets[i] = rewards.fraction(memory.rewards[row])
-            # With more rounds to learn from, the weights need less decay and a longer average.
-            network.train(self.arms, self.targets, 200 / (n + 300), max(0.01, 20 / (n + 20)))
+            network.train(self.arms, self.targets, decay, lasso, averaging)
 
 
 def replay(n_arms: int, dim: int, rng: Generator) -> Replay:

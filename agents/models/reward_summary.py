@@ -40,6 +40,10 @@ class RewardSummary:
         """About the root mean square error, and more while there are few rewards."""
         return math.sqrt(0.8 * self.squared_error[0] + 0.08 * self.span() ** 2 / (self.age[0] + 1))
 
+    def noise_share(self) -> float:
+        """The variance of the errors, in units of the span."""
+        return (self.error_size() / self.span()) ** 2
+
     def observe(self, reward: float, prediction: float) -> None:
         scale, mean = self.scale, self.squared_error[0]
         scale.observe(scale.clip(reward), prediction)

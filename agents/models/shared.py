@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbgym.base.arrays import Floats
+from cbgym.base.arrays import Bools, Floats
 from cbgym.engine.state import Derived, state
 from cbgym.engine.vectors import vectors
 
@@ -22,8 +22,17 @@ class Shared(UncertainModel):
     def predict(self, x: Floats) -> None:
         rows = self.features.of(x)
         for arm in range(len(self.widths)):
-            self.single.predict(rows[arm, : self.dim])
-            self.estimates[arm], self.widths[arm] = self.single.estimates[0], self.single.width(0)
+            self.predict_arm(rows[arm], arm)
+
+    def predict_available(self, x: Floats, mask: Bools) -> None:
+        rows = self.features.of(x)
+        for arm in range(len(self.widths)):
+            if mask[arm]:
+                self.predict_arm(rows[arm], arm)
+
+    def predict_arm(self, row: Floats, arm: int) -> None:
+        self.single.predict(row[: self.dim])
+        self.estimates[arm], self.widths[arm] = self.single.estimates[0], self.single.width(0)
 
     def width(self, arm: int) -> float:
         width: float = self.widths[arm]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.state import state
+from cbgym.engine.state import Derived, state
 
 
 @state
@@ -11,11 +11,13 @@ class Stacking:
     """Weights that are at least 0, add up to 1, and minimise the average's squared error.
 
     This is Breiman (1996), "Stacked Regressions", with each round predicted before it is learned
-    in place of cross-validation. That error is wᵀEw, where E = Σ errors·errorsᵀ.
+    in place of cross-validation. That error is wᵀEw, where E = Σ errors·errorsᵀ. A penalty of
+    2·variance·costs·w is added, so that a flexible model does not gain weight by chance.
     """
 
     weights: Floats
     products: Floats  # E
+    costs: Derived  # of each model
 
     def average(self, predictions: Floats) -> float:
         total = 0.0
@@ -23,7 +25,7 @@ class Stacking:
             total += self.weights[i] * predictions[i]
         return total
 
-    def learn(self, predictions: Floats, target: float, discount: float) -> None:
+    def learn(self, predictions: Floats, target: float, discount: float, variance: float) -> None:
         """Take in one round, and improve the weights. Older rounds then count `discount` times."""
         n, products, weights = len(predictions), self.products, self.weights
         for i in range(n):
@@ -32,7 +34,7 @@ class Stacking:
                 products[i, j] = discount * products[i, j] + product
         for i in range(n):
             for j in range(i):  # move the best amount of weight from model j to model i
-                gradient = 0.0
+                gradient = variance * (self.costs[i] - self.costs[j])
                 for k in range(n):
                     gradient += (products[i, k] - products[j, k]) * weights[k]
                 curvature = products[i, i] - 2 * products[i, j] + products[j, j]
@@ -42,6 +44,7 @@ class Stacking:
                     weights[j] -= step
 
 
-def stacking(n_models: int) -> Stacking:
+def stacking(costs: Floats) -> Stacking:
     """All weight starts on the first model."""
-    return Stacking(np.eye(n_models)[0].copy(), np.zeros((n_models, n_models)))
+    n = len(costs)
+    return Stacking(np.eye(n)[0].copy(), np.zeros((n, n)), costs)

@@ -195,20 +195,20 @@ _AUTO_PATHS = {
 
 @migrates("Auto")
 def _auto_had_two_models(saved: Saved) -> None:
-    """The agent keeps its scores. The two logistic regressions are new, and start with weight 0."""
+    """The agent keeps its scores. The four new models start with weight 0."""
     is_shared = saved.old_defaults["shared"] = kind_of(saved.space) == "arm-features"
     model, arrays = "policy.model.single." if is_shared else "policy.model.", saved.arrays
     saved.rename("policy.rule.", "policy.")
     for old, new in _AUTO_PATHS.items():
         saved.rename(model + old, model + new)
-    saved.fresh += [model + name for name in ("logistic", "quadratic", "challenger")]
+    saved.fresh += [model + name for name in ("logistic", "quadratic", "clusters", "challenger")]
     saved.fresh.append(model + "memory.forgotten")
 
     n, (low, high) = float(arrays[model + "memory.added/"][0]), arrays[model + "extremes/"]
     span, (gain, evidence) = high - low, arrays[model + "evidence/"]
     trust = min(max(gain / evidence, 0.0), 1.0) if evidence else 0.0
-    weights = np.array([1 - trust, 0, 0, trust])
-    products = np.eye(4) - weights - weights[:, None]  # for which these weights are the best
+    weights = np.array([1 - trust, 0, 0, trust, 0, 0])
+    products = np.eye(6) - weights - weights[:, None]  # for which these weights are the best
     arrays[model + "stacking.weights/"] = weights
     arrays[model + "stacking.products/"] = products * (evidence / span**2 if span**2 else 0.0)
     arrays[model + "fitted_span/"] = np.array([span])

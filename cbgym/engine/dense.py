@@ -1,15 +1,18 @@
 """The arithmetic of a dense layer, on arrays from `vectors` and `matrices`."""
 
+import math
 from typing import Any
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.lanes import WIDTH, fma, kernel, load, root, splat, store
+from cbgym.engine.lanes import WIDTH, fma, kernel, larger, load, root, splat, store
+from cbgym.engine.state import compiled, not_inlined
 
 BETA1, BETA2 = 0.9, 0.995
 AVERAGE, MEAN, SQUARE = range(3)
 
 
 @kernel
+@not_inlined
 def adam_step(
     weights: Floats, gradient: Floats, history: Floats, rate: float, decay: float, averaging: float
 ) -> None:
@@ -38,6 +41,7 @@ def _follow(averages: Floats, index: tuple[int, int, int], lanes: Any, rate: flo
 
 
 @kernel
+@not_inlined
 def matmul(left: Floats, right: Floats, out: Floats) -> None:
     """out = left @ right, eight rows at a time. `left` may be a transposed view.
 
@@ -58,3 +62,32 @@ def matmul(left: Floats, right: Floats, out: Floats) -> None:
                 h = fma(splat(left[i + 7, k]), lanes, h)
             for row, lanes in enumerate((a, b, c, d, e, f, g, h)):
                 store(out, (i + row, j), lanes)
+
+
+@compiled
+def asinh(z: float) -> float:
+    """Faster than `math.asinh`, which also keeps the digits of a very small result."""
+    return math.copysign(math.log(abs(z) + math.sqrt(z * z + 1)), z)
+
+
+@kernel
+def column_squares(matrix: Floats, out: Floats) -> None:
+    """The sum of the squares in each column."""
+    for j in range(0, len(out), WIDTH):
+        squares = splat(0.0)
+        for i in range(len(matrix)):
+            lanes = load(matrix, (i, j))
+            squares = fma(lanes, lanes, squares)
+        store(out, j, squares)
+
+
+@kernel
+def shrink_columns(matrix: Floats, amount: float, scratch: Floats) -> None:
+    """Shorten each column except the first by `amount`, or to 0: a step of the group lasso."""
+    column_squares(matrix, scratch)
+    scratch[0] = math.inf
+    for j in range(0, len(scratch), WIDTH):
+        lengths = root(load(scratch, j) + splat(1e-20))
+        factors = larger(splat(1.0) - splat(amount) / lengths, splat(0.0))
+        for i in range(len(matrix)):
+            store(matrix, (i, j), factors * load(matrix, (i, j)))

@@ -50,6 +50,12 @@ def compiled(function: _F) -> _F:
     return function
 
 
+def not_inlined(function: _F) -> _F:
+    """Marks a long method or kernel that stays a call. Large agents then compile much faster."""
+    vars(function)["is_not_inlined"] = True
+    return function
+
+
 @dataclass_transform(frozen_default=True)
 def state(cls: type[_T]) -> type[_T]:
     """Make a class a named tuple of its annotated fields, with methods that can be compiled.

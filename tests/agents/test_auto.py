@@ -97,7 +97,7 @@ def test_a_feature_that_first_varies_after_the_memory_is_full_is_used(monkeypatc
     assert np.mean(arms[-200:] == flags[-200:]) > 0.95
 
 
-def test_wild_contexts_and_rewards_leave_the_scores_finite():
+def test_outliers_in_contexts_and_rewards_leave_the_scores_finite():
     contexts, means = ring(300)
     contexts[::7] *= 1e37
     contexts[:40, 1] *= 1e-120
@@ -191,7 +191,7 @@ def test_arms_that_take_turns_to_pay_cannot_lead_it_on():
 
 
 @pytest.mark.parametrize("when", [0, 400])
-def test_one_wild_reward_does_no_lasting_harm(when):
+def test_one_outlier_reward_does_no_lasting_harm(when):
     contexts, means = ring(800)
     rewards = np.eye(2)[means.argmax(axis=1)]
     rewards[when] = 10_000
@@ -222,3 +222,28 @@ def test_an_agent_saved_by_the_first_release_goes_on_learning(label):
         contexts, np.arange(600) % agent.n_arms, rewards[range(600), np.arange(600) % agent.n_arms]
     )
     assert agent.act(contexts[0]) == worst
+
+
+@pytest.mark.parametrize("when", [150, 700])
+def test_a_saved_agent_goes_on_exactly_as_the_original(monkeypatch, tmp_path, when):
+    """By round 700 the memory has been written over, and the problem has changed."""
+    monkeypatch.setattr(memory, "MOST_ROUNDS", 256)
+    contexts, means = ring(when + 300)
+    rewards = np.eye(2)[means.argmax(axis=1) ^ (np.arange(len(means)) > 550)]
+    agent = fresh(2, 2)
+    play(agent, contexts[:when], rewards[:when])
+    assert (agent.policy.model.memory.forgotten[0] > 0) == (when == 700)
+    agent.save(tmp_path / "auto.npz")
+    copy = cbgym.load_agent(tmp_path / "auto.npz")
+    arms = [play(each, contexts[when:], rewards[when:]).tolist() for each in (agent, copy)]
+    assert arms[0] == arms[1]
+    for name in ("predictions", "estimates"):
+        assert np.array_equal(*(getattr(each.policy.model, name) for each in (agent, copy)))
+
+
+def test_shared_models_choose_the_best_of_the_available_arms():
+    agent = Auto(cbgym.spaces.ContextSpace(-3, 3, 3, "arm-features"), Discrete(3), seed=0)
+    for x in np.random.default_rng(0).uniform(-1, 1, (100, 3)):
+        agent.update(x, 0, x[0])
+    assert agent.act([0.9, -0.9, 0.0]) == 0
+    assert agent.probabilities([0.9, 0.5, -0.5], [0, 1, 1]).tolist() == [0, 1, 0]
