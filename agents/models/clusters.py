@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.state import Derived, not_inlined, state
-
-from .ridge import Ridge, ridge_model
+from cbgym.engine.covariance import Covariance, covariance
+from cbgym.engine.state import Derived, compact, state
+from cbgym.engine.vectors import vectors
 
 PRIOR_ROUNDS = 6.0  # the prior says that features are independent, and counts as so many rounds
 RIDGE = 0.1  # the same for the prior on a cluster's centre
@@ -20,28 +20,27 @@ class Clusters:
     """Predicts each arm's share of the reward by Bayes' rule, as if only one arm could pay.
 
     With a conjugate prior, an arm's density is Student's t. That depends only on xᵀA⁻¹x and
-    det A, where A = ridge·I + Σ reward·x·xᵀ and x ends in a 1, so a ridge model can keep it.
+    det A, where A = ridge·I + Σ reward·x·xᵀ and x ends in a 1.
     """
 
-    scatter: Ridge
+    inverses: Covariance  # each arm's A⁻¹
     counts: Floats  # each arm's total reward
     log_determinants: Floats  # of each A, minus that of the prior
     x: Derived
 
     def show(self, encoding: Floats) -> None:
-        for i in range(len(self.x)):
+        for i in range(self.inverses.dim - 1):
             self.x[i] = 2 * encoding[2 * i + 1] * math.sqrt(RIDGE / PRIOR_ROUNDS)
-        self.scatter.predict(self.x)
 
-    @not_inlined
+    @compact
     def predict(self, encoding: Floats, out: Floats) -> None:
         self.show(encoding)
-        dim, top, total = len(self.x), -math.inf, 0.0
+        dim, top, total = self.inverses.dim - 1, -math.inf, 0.0
         for arm in range(len(out)):
             count = self.counts[arm]
             degrees = count + PRIOR_ROUNDS + 1
             out[arm] = (dim + 1) * math.log(degrees) - self.log_determinants[arm]
-            out[arm] -= (degrees + dim) * math.log1p(self.scatter.width(arm) ** 2)
+            out[arm] -= (degrees + dim) * math.log1p(self.inverses.variance(arm, self.x))
             out[arm] = TEMPER * (out[arm] / 2 + math.log(count + 0.5)) if count else -1e9
             top = max(top, out[arm])
         for arm in range(len(out)):
@@ -50,17 +49,18 @@ class Clusters:
         for arm in range(len(out)):
             out[arm] /= total
 
-    @not_inlined
+    @compact
     def learn(self, encoding: Floats, arm: int, target: float) -> None:
         if target > 1e-6:
             self.show(encoding)
             self.counts[arm] += target
-            self.log_determinants[arm] += math.log1p(target * self.scatter.width(arm) ** 2)
-            self.scatter.learn(self.x, arm, 0.0, target)
+            self.log_determinants[arm] += math.log1p(target * self.inverses.variance(arm, self.x))
+            self.inverses.update(arm, target)
 
+    @compact
     def restart(self) -> None:
         """Forget every round."""
-        self.scatter.restart()
+        self.inverses.reset(RIDGE)
         self.counts.fill(0.0)
         self.log_determinants.fill(0.0)
 
@@ -68,4 +68,6 @@ class Clusters:
 def clusters(n_arms: int, dim: int) -> Clusters:
     """With one arm, or with too many features, it sees none of them."""
     dim = dim if n_arms > 1 and n_arms * dim**2 <= MOST_NUMBERS else 0
-    return Clusters(ridge_model(n_arms, dim, RIDGE), *np.zeros((2, n_arms)), np.zeros(dim))
+    x = vectors(dim + 1)
+    x[dim] = 1.0
+    return Clusters(covariance(n_arms, dim + 1, RIDGE), *np.zeros((2, n_arms)), x)

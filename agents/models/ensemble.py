@@ -20,7 +20,7 @@ from .ridge import Ridge, ridge_model
 from .stacking import Stacking, stacking
 
 LINEAR, LOGISTIC, QUADRATIC, NETWORK, NEIGHBOURS, CLUSTERS = range(6)
-COSTS = 0.0, 0.0, 1.7, 1.7, 1.7, 1.7  # in `Stacking`: the simple two are preferred
+COSTS = 0.0, 0.0, 0.4, 0.4, 0.4, 0.4  # in `Stacking`: the simple two are preferred
 
 
 @state
@@ -45,34 +45,46 @@ class Ensemble(UncertainModel):
     fitted_span: Floats  # the span of the rewards then
     context: Derived  # the one that the next two are for; NaN if they are out of date
     z_scores: Derived
-    predictions: Derived  # of each model, for each arm
+    predictions: Derived  # of each model, for each arm; the first is NaN until it is asked
 
     def predict(self, x: Floats) -> None:
-        is_known = len(x) > 0
-        for i in range(len(x)):
-            is_known &= self.context[i] == x[i]
-            self.context[i] = x[i]
-        if is_known:
+        self.ask(x, False)
+
+    def ask(self, x: Floats, every_model: bool) -> None:
+        """Fill `predictions` for every model, or for those that have weight. Then average them."""
+        predictions, weights = self.predictions, self.stacking.weights
+        low, span = self.rewards.ends[0], self.rewards.span()
+        if self.is_new(x):
+            self.memory.standardise(x, self.z_scores)
+            self.linear.predict(self.z_scores)
+            for arm in range(len(self.estimates)):
+                self.estimates[arm] = self.centre[0] + self.linear.estimates[arm]
+                predictions[LINEAR, arm] = (self.estimates[arm] - low) / (span or 1.0)
+            for model in range(LOGISTIC, NEIGHBOURS):
+                predictions[model, 0] = math.nan
+        if not (len(x) and span):
             return
-        predictions, low, span = self.predictions, self.rewards.ends[0], self.rewards.span()
-        self.memory.standardise(x, self.z_scores)
-        self.linear.predict(self.z_scores)
-        for arm in range(len(self.estimates)):
-            self.estimates[arm] = self.centre[0] + self.linear.estimates[arm]
-            predictions[LINEAR, arm] = (self.estimates[arm] - low) / (span or 1.0)
-        if len(x) and span:
-            for model in range(LOGISTIC, NETWORK):
+        for model in range(LOGISTIC, NETWORK):
+            if math.isnan(predictions[model, 0]) and (every_model or weights[model]):
                 regression = self.logistic if model == LOGISTIC else self.quadratic
                 regression.predict(self.z_scores, predictions[model])
-            network, held = self.network.perceptron, self.memory
+        weight = weights[NETWORK] + weights[NEIGHBOURS] + weights[CLUSTERS]
+        if math.isnan(predictions[NETWORK, 0]) and (every_model or weight):
+            network, held, prior = self.network.perceptron, self.memory, predictions[NETWORK]
             held.encode(x, network.inputs(0))
-            network.predict(predictions[NETWORK])
-            self.neighbours.predict(
-                held, self.rewards, network, predictions[NETWORK], predictions[NEIGHBOURS]
-            )
+            network.predict(prior)
+            self.neighbours.predict(held, self.rewards, network, prior, predictions[NEIGHBOURS])
             self.clusters.predict(network.inputs(0), predictions[CLUSTERS])
-            for arm in range(len(self.estimates)):
-                self.estimates[arm] = low + span * self.stacking.average(predictions[:, arm])
+        for arm in range(len(self.estimates)):
+            self.estimates[arm] = low + span * self.stacking.average(predictions[:, arm])
+
+    def is_new(self, x: Floats) -> bool:
+        """Make x the `context`, and say whether that changed it."""
+        is_new = len(x) == 0
+        for i in range(len(x)):
+            is_new |= self.context[i] != x[i]
+            self.context[i] = x[i]
+        return is_new
 
     def width(self, arm: int) -> float:
         return self.linear.width(arm)
@@ -84,12 +96,13 @@ class Ensemble(UncertainModel):
         held, rewards = self.memory, self.rewards
         if held.added[0] == 0:
             self.centre[0] = reward
-        self.predict(x)
+        self.ask(x, True)
         self.context.fill(math.nan)
         if len(x) and rewards.span():
             target = (rewards.clip(reward) - rewards.ends[0]) / rewards.span()
-            discount = 1 - 2 / (rewards.age[0] + 2)
-            self.stacking.learn(self.predictions[:, arm], target, discount, rewards.noise_share())
+            age = rewards.age[0] + 2
+            penalty = rewards.noise_share() * math.log(age)
+            self.stacking.learn(self.predictions[:, arm], target, 1 - 2 / age, penalty)
         rewards.observe(reward, self.estimates[arm])
         held.add(x, arm, reward)
 

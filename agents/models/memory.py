@@ -6,7 +6,7 @@ import numpy as np
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.dense import asinh
-from cbgym.engine.state import Derived, DerivedInts, compiled, not_inlined, state
+from cbgym.engine.state import Derived, DerivedInts, compact, compiled, state
 
 MOST_ROUNDS = 2**14
 MOST_NUMBERS = 2**22
@@ -65,6 +65,7 @@ class Memory:
         self.forgotten[0] = self.added[0] - min(n, self.size())
         return self.size()
 
+    @compact
     def measure_if_due(self) -> bool:
         """Measure the scales each time that the memory grows by a half, until it is full."""
         n = self.added[0]
@@ -89,7 +90,7 @@ class Memory:
         for i in range(len(x)):
             out[i] = self.z_score(x, i) / math.sqrt(len(x))
 
-    @not_inlined
+    @compact
     def encode(self, x: Floats, out: Floats) -> None:
         """Two views of each feature, each with a spread of about 1/2.
 

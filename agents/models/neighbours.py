@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.nearest import nearest
-from cbgym.engine.state import Derived, DerivedInts, not_inlined, state
+from cbgym.engine.nearest import BLOCK, nearest
+from cbgym.engine.state import Derived, DerivedInts, state
 
 from .memory import Memory
 from .perceptron import Perceptron
@@ -47,12 +47,9 @@ class Neighbours:
         for i in range(len(self.points)):
             self.point[0, i] = encoding[2 * i] + encoding[2 * i + 1]
             self.point[1, i] = importance[2 * i] + importance[2 * i + 1]
-        n_found: int = nearest(
-            self.points, min(added, size), self.point, self.distances, self.found
-        )
+        n_found: int = nearest(self.points, self.point, self.distances, self.found)
         return n_found
 
-    @not_inlined
     def predict(
         self,
         memory: Memory,
@@ -84,6 +81,7 @@ class Neighbours:
 def neighbours(n_arms: int, dim: int, n_rounds: int) -> Neighbours:
     """With one arm, or arms that share the models, it keeps no rounds: that would be slow."""
     size = min(n_rounds, MOST_ROUNDS, MOST_NUMBERS // max(dim, 1)) if n_arms > 1 else 0
+    size = size // BLOCK * BLOCK if dim else 0
     return Neighbours(
         points=np.zeros((dim if size else 0, size), np.float32),
         filled=np.array([0, -1]),

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.dense import AVERAGE, adam_step, matmul
+from cbgym.engine.dense import AVERAGE, adam_step, matmul, relu, relu_backward
 from cbgym.engine.state import Derived, state
 from cbgym.engine.vectors import matrices, multiply, vectors
 
@@ -66,8 +66,7 @@ class Hidden(Linear):
 
     def activate(self, units: Floats) -> None:
         if self.activation == 0:
-            for j in range(len(units)):
-                units[j] = max(units[j], 0.0)
+            relu(units)
         elif self.activation < 3:
             for j in range(len(units)):
                 z = units[j]
@@ -78,8 +77,7 @@ class Hidden(Linear):
         errors, outputs = self.errors, self.outputs
         matmul(above.errors, above.weights, errors)
         for row in range(len(errors)):
-            for j in range(errors.shape[1]):
-                errors[row, j] *= outputs[row, j] > 0
+            relu_backward(outputs[row], errors[row])
             errors[row, 0] = 0.0
         self.descend(rate, decay, averaging)
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.dense import AVERAGE, BETA2, column_squares, shrink_columns
-from cbgym.engine.state import Derived, not_inlined, state
+from cbgym.engine.state import Derived, compact, state
 
 from .logistic import sigmoid
 from .network import Linear, chain, hidden_layers, output_layer
@@ -57,7 +57,7 @@ class Perceptron:
         log_sum = z[top] + math.log(rest) if len(self.odds) > 1 else 0.0
         return sigmoid(z[arm] - self.competition[0] * log_sum), rest, log_sum
 
-    @not_inlined
+    @compact
     def predict(self, out: Floats) -> None:
         """Fill `out` with each arm's prediction, from 0 to 1, for the first row of inputs."""
         self.heads.forward(1, True)
@@ -65,7 +65,7 @@ class Perceptron:
         for arm in range(len(self.odds)):
             out[arm] = self.output(0, arm, top, others)[0]
 
-    @not_inlined
+    @compact
     def train(
         self, arms: Ints, targets: Floats, decay: float, lasso: float, averaging: float
     ) -> None:

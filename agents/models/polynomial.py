@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.state import Derived, not_inlined, state
+from cbgym.engine.state import Derived, compact, state
 
 from .logistic import LogOdds, sigmoid
 from .ridge import ridge_model
@@ -38,18 +38,19 @@ class Polynomial:
                 terms[k] = 2 * terms[i] * terms[j]
                 k += 1
 
-    @not_inlined
+    @compact
     def predict(self, x: Floats, out: Floats) -> None:
         self.expand(x)
         self.log_odds.predict(self.terms)
         for arm in range(len(out)):
             out[arm] = sigmoid(self.log_odds.estimates[arm])
 
-    @not_inlined
+    @compact
     def learn(self, x: Floats, arm: int, target: float) -> None:
         self.expand(x)
         self.log_odds.learn(self.terms, arm, target, self.weight[0])
 
+    @compact
     def restart(self, n: int, mean: float, variance: float) -> None:
         """Forget every round, and prepare for n targets with this mean and variance."""
         self.weight[0] = (mean * (1 - mean) + 1 / n) / (variance + 1 / n)

@@ -33,7 +33,7 @@ class Replay:
         """
         network, n = self.perceptron, memory.size()
         effort = min(0.4 + 4 * weight + 200 / n, 1.0)
-        self.steps_due[0] += effort * min(max(2400 / memory.added[0], 0.2), 6.0)
+        self.steps_due[0] += effort * min(max(2400 / memory.added[0], 0.15), 6.0)
         # With more rounds to learn from, the weights need less decay and a longer average.
         decay, averaging = 200 / (n + 300), max(0.01, 20 / (n + 20))
         lasso = LASSO * rewards.noise_share() * math.sqrt(decay)

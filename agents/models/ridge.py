@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from cbgym.base.arrays import Floats
 from cbgym.engine.equations import Equations, equations, row_equations
-from cbgym.engine.state import not_inlined, state
+from cbgym.engine.state import state
 from cbgym.engine.vectors import vectors
 
 from .features import Context, Features
@@ -61,7 +61,6 @@ class Ridge(UncertainModel):
         """e·x for each arm, with one draw e ~ N(0, A⁻¹)."""
         self.equations.draw_dot_x(rng, out)  # type: ignore[attr-defined]
 
-    @not_inlined
     def restart(self) -> None:
         """Forget every round, and set the prior mean to 0."""
         self.equations.reset(self.ridge)

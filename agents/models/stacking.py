@@ -11,8 +11,8 @@ class Stacking:
     """Weights that are at least 0, add up to 1, and minimise the average's squared error.
 
     This is Breiman (1996), "Stacked Regressions", with each round predicted before it is learned
-    in place of cross-validation. That error is wᵀEw, where E = Σ errors·errorsᵀ. A penalty of
-    2·variance·costs·w is added, so that a flexible model does not gain weight by chance.
+    in place of cross-validation. That error is wᵀEw, where E = Σ errors·errorsᵀ. It adds
+    2·penalty·costs·w, so that a flexible model does not gain weight by chance.
     """
 
     weights: Floats
@@ -22,10 +22,10 @@ class Stacking:
     def average(self, predictions: Floats) -> float:
         total = 0.0
         for i in range(len(predictions)):
-            total += self.weights[i] * predictions[i]
+            total += self.weights[i] * predictions[i] if self.weights[i] else 0.0
         return total
 
-    def learn(self, predictions: Floats, target: float, discount: float, variance: float) -> None:
+    def learn(self, predictions: Floats, target: float, discount: float, penalty: float) -> None:
         """Take in one round, and improve the weights. Older rounds then count `discount` times."""
         n, products, weights = len(predictions), self.products, self.weights
         for i in range(n):
@@ -34,7 +34,7 @@ class Stacking:
                 products[i, j] = discount * products[i, j] + product
         for i in range(n):
             for j in range(i):  # move the best amount of weight from model j to model i
-                gradient = variance * (self.costs[i] - self.costs[j])
+                gradient = penalty * (self.costs[i] - self.costs[j])
                 for k in range(n):
                     gradient += (products[i, k] - products[j, k]) * weights[k]
                 curvature = products[i, i] - 2 * products[i, j] + products[j, j]

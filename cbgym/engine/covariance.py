@@ -27,7 +27,7 @@ from cbgym.engine.lanes import (
     store,
     total,
 )
-from cbgym.engine.state import Scratch, not_inlined, signed, state, unsigned
+from cbgym.engine.state import Scratch, signed, state, unsigned
 from cbgym.engine.vectors import add_scaled, fill, require_matrices
 
 
@@ -141,7 +141,6 @@ def _bierman_update(
 
 
 @kernel
-@not_inlined
 def _gershgorin(factor: Floats, diagonal: Floats, size: int, scales: Floats, out: Floats) -> None:
     zero = splat(0.0)
     for i in range(0, size, WIDTH):

@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 from cbgym.base.arrays import Floats
-from cbgym.engine.lanes import WIDTH, fma, kernel, larger, load, root, splat, store
-from cbgym.engine.state import compiled, not_inlined
+from cbgym.engine.lanes import WIDTH, fma, if_at_least, kernel, larger, load, root, splat, store
+from cbgym.engine.state import compact, compiled
 
 BETA1, BETA2 = 0.9, 0.995
 AVERAGE, MEAN, SQUARE = range(3)
 
 
 @kernel
-@not_inlined
+@compact
 def adam_step(
     weights: Floats, gradient: Floats, history: Floats, rate: float, decay: float, averaging: float
 ) -> None:
@@ -41,7 +41,7 @@ def _follow(averages: Floats, index: tuple[int, int, int], lanes: Any, rate: flo
 
 
 @kernel
-@not_inlined
+@compact
 def matmul(left: Floats, right: Floats, out: Floats) -> None:
     """out = left @ right, eight rows at a time. `left` may be a transposed view.
 
@@ -62,6 +62,21 @@ def matmul(left: Floats, right: Floats, out: Floats) -> None:
                 h = fma(splat(left[i + 7, k]), lanes, h)
             for row, lanes in enumerate((a, b, c, d, e, f, g, h)):
                 store(out, (i + row, j), lanes)
+
+
+@kernel
+def relu(units: Floats) -> None:
+    """Set the negative units to 0."""
+    for j in range(0, len(units), WIDTH):
+        store(units, j, larger(load(units, j), splat(0.0)))
+
+
+@kernel
+def relu_backward(units: Floats, errors: Floats) -> None:
+    """Set the errors to 0 where the units are not positive."""
+    zero = splat(0.0)
+    for j in range(0, len(units), WIDTH):
+        store(errors, j, if_at_least(zero, load(units, j), zero, load(errors, j)))
 
 
 @compiled

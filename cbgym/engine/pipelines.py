@@ -25,8 +25,8 @@ OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def compile_inlined(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """Compile a function that only other compiled code calls. A user's has its indices checked."""
     flags = compiler.Flags()
-    is_inlined = not hasattr(function, "is_not_inlined")
-    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", is_inlined
+    is_compact = hasattr(function, "is_compact")
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", not is_compact
     flags.boundscheck = not function.__module__.startswith("cbgym.")
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
@@ -35,8 +35,8 @@ def compile_inlined(function: Callable[..., Any], arguments: tuple[Any, ...]) ->
         result = compiler.compile_extra(
             typing, target, function, arguments, None, flags, {}, library, _InlinedCompiler
         )
-    if not is_inlined:
-        library.get_function(result.fndesc.mangled_name).add_function_attribute("noinline")
+    for attribute in ("noinline", "optsize") if is_compact else ():
+        library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
     return result
 
 

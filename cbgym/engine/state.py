@@ -50,9 +50,12 @@ def compiled(function: _F) -> _F:
     return function
 
 
-def not_inlined(function: _F) -> _F:
-    """Marks a long method or kernel that stays a call. Large agents then compile much faster."""
-    vars(function)["is_not_inlined"] = True
+def compact(function: _F) -> _F:
+    """Marks a long method or kernel that stays a call, and whose loops are not unrolled.
+
+    A large agent then compiles much faster. Only what uses lanes gets vector instructions.
+    """
+    vars(function)["is_compact"] = True
     return function
 
 
