@@ -51,6 +51,15 @@ class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, builder)
 
 
+class _QuickLibrary(_EntryLibrary):
+    """Not optimised. It is for code that spends its time in calls to Python."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            for attribute in () if function.is_declaration else ("noinline", "optnone"):
+                function.add_function_attribute(attribute)
+
+
 class _InlinedLibrary(_EntryLibrary):
     """Never optimised, and joined to what it calls only where machine code is made."""
 
@@ -85,7 +94,9 @@ class EntryCompiler(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         state = self.state
         if state.library is None:
-            state.library = _EntryLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+            # References are counted only where a state is packed, once for each agent.
+            library = _QuickLibrary if state.flags.nrt else _EntryLibrary
+            state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
         needless = [typed_passes.NopythonRewrites]  # they join expressions that create arrays
         if not any(isinstance(each, CodeType) for each in state.func_id.code.co_consts):
