@@ -88,7 +88,7 @@ class Memory:
     def standardise(self, x: Floats, out: Floats) -> None:
         """The z-scores, divided so that their squares add up to about 1."""
         for i in range(len(x)):
-            out[i] = self.z_score(x, i) / math.sqrt(len(x))
+            out[i] = self.z_score(x, i) * len(x) ** -0.5
 
     @compact
     def encode(self, x: Floats, out: Floats) -> None:

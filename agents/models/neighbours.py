@@ -15,6 +15,7 @@ from .reward_summary import RewardSummary
 NEIGHBOURS = 8
 PRIOR = 0.1  # the weight of the network's prediction, where the nearest round has weight 1
 MOST_ROUNDS, MOST_NUMBERS = 2048, 2**16
+LAST_ROUND = 25_000  # after this the network has seen so much more that a search adds little
 
 
 @state
@@ -60,15 +61,15 @@ class Neighbours:
     ) -> None:
         """Where arms compete, what one arm did not earn is divided among the others."""
         newest, total, competition = memory.added[0] - 1, 0.0, network.competition[0]
+        distances, found = self.distances, self.found
         for arm in range(len(out)):
             out[arm], self.weights[arm] = PRIOR * prior[arm], PRIOR
             total += prior[arm]
-        for j in range(self.search(memory, network) if len(self.distances) else 0):
-            row = (newest - (newest - self.found[j]) % len(self.distances)) % len(memory.arms)
+        is_useful = len(distances) > 0 and rewards.age[0] < LAST_ROUND
+        for j in range(self.search(memory, network) if is_useful else 0):
+            row = (newest - (newest - found[j]) % len(distances)) % len(memory.arms)
             played, target = memory.arms[row], rewards.fraction(memory.rewards[row])
-            closeness = (self.distances[self.found[0]] + 1e-6) / (
-                self.distances[self.found[j]] + 1e-6
-            )
+            closeness = (distances[found[0]] + 1e-6) / (distances[found[j]] + 1e-6)
             rest = (1 - target) / max(total - prior[played], 1e-12)
             for arm in range(len(out)):
                 weight = closeness**2 * (1.0 if arm == played else competition)

@@ -29,16 +29,17 @@ class Polynomial:
                 terms[i] = x[i]
             return
         for i in range(dim):
-            terms[i] = x[i] / math.sqrt(1 + abs(x[i]) * root / 3)
+            terms[i] = x[i] / math.sqrt(1 + abs(x[i]) * (root / 3))
+        squares = terms[dim:]
+        for i in range(dim):
             square = dim * terms[i] ** 2
-            terms[dim + i] = 0.7 * (square / math.sqrt(1 + square / 9) - 0.6) / root
+            squares[i] = 0.7 / root * (square / math.sqrt(1 + square * (1 / 9)) - 0.6)
         k = 2 * dim
         for i in range(dim if len(terms) > k else 0):
             for j in range(i):
                 terms[k] = 2 * terms[i] * terms[j]
                 k += 1
 
-    @compact
     def predict(self, x: Floats, out: Floats) -> None:
         self.expand(x)
         self.log_odds.predict(self.terms)
