@@ -70,4 +70,4 @@ def clusters(n_arms: int, dim: int) -> Clusters:
     dim = dim if n_arms > 1 and n_arms * dim**2 <= MOST_NUMBERS else 0
     x = vectors(dim + 1)
     x[dim] = 1.0
-    return Clusters(covariance(n_arms, dim + 1, RIDGE), *np.zeros((2, n_arms)), x)
+    return Clusters(covariance(n_arms, dim + 1, RIDGE), np.zeros(n_arms), np.zeros(n_arms), x)
