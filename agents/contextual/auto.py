@@ -10,6 +10,7 @@ from cbgym.agent.policy import Policy
 from cbgym.agent.settings import Probability
 from cbgym.base.arrays import Bools, Floats, Ints
 from cbgym.base.order import order_if_sorted, sample_rows
+from cbgym.engine.argmax import highest
 from cbgym.engine.near_best import share_near_best
 from cbgym.engine.state import Derived, state
 from cbgym.spaces import kind_of
@@ -22,7 +23,7 @@ from ..models.reward_summary import RewardSummary, reward_summary
 from ..models.shared import shared
 
 NEAR = 0.05  # bounds that differ by less than this share of the bonus are nearly tied
-SURPRISE, SHARING = 2.0, 1.0
+SURPRISE, SHARING = 2.0, 1.0  # see `Bonus`
 
 
 class Auto(Agent):
@@ -78,7 +79,8 @@ class Auto(Agent):
             model = ensemble(n_arms, dim, rewards, self.rng)
         sharing, surprise = (SHARING, 0.0) if layout.shared else (0.0, SURPRISE if dim else 0.0)
         pulls, earnings, a, b = np.zeros((4, n_arms))
-        bonus = Bonus(rewards, pulls, earnings, np.zeros(1), sharing, surprise, a, b)
+        rounds, is_binary = np.zeros(1), np.ones(1)
+        bonus = Bonus(rewards, pulls, earnings, rounds, is_binary, sharing, surprise, a, b)
         return NearBest(model, bonus, self.min_probability)
 
     def _learn_rows(self, inputs: Floats, arms: Ints, rewards: Floats, chances: Floats) -> None:
@@ -102,13 +104,17 @@ class Bonus:
     pulls: Floats  # of each arm. These three count from the last change of the problem.
     earnings: Floats  # each arm's total reward above the low end of the range
     rounds: Floats
+    is_binary: Floats  # 1 while the rewards have had only two values, as clicks do
     sharing: float  # with shared models, t rounds count as this times sqrt(t) pulls of any arm
-    surprise: float
+    surprise: float  # the weight of b
     a: Derived
     b: Derived
 
-    def measure(self) -> None:
+    def measure(self, best_estimate: float) -> None:
         rounds, noise, span = self.rounds[0], self.rewards.error_size(), self.rewards.span()
+        if self.is_binary[0]:  # the noise is highest in contexts whose best arm pays half the time
+            p = self.rewards.fraction(best_estimate)
+            noise = min(max(noise, 0.85 * span * math.sqrt(p * (1 - p))), 1.5 * noise)
         has_limit = self.surprise == 0 or self.rewards.is_bounded()
         half_share = 0.0 if has_limit else self.earnings.sum() / (2 * len(self.pulls))
         for arm in range(len(self.pulls)):
@@ -127,6 +133,7 @@ class Bonus:
             self.pulls.fill(0.0)
             self.earnings.fill(0.0)
             self.rounds[0] = 0.0
+        self.is_binary[0] *= reward == self.rewards.ends[0] or reward == self.rewards.ends[1]
         self.pulls[arm] += 1
         self.earnings[arm] += self.rewards.span() * self.rewards.fraction(reward)
         self.rounds[0] += 1
@@ -144,10 +151,10 @@ class NearBest(Policy):
     min_probability: float
 
     def scores(self, x: Floats, out: Floats) -> None:
-        self.model.predict(x)
-        self.bonus.measure()
+        self.point_estimates(x, out)
+        self.bonus.measure(max(out))
         for arm in range(len(out)):
-            out[arm] = self.model.estimates[arm] + self.bonus.of(arm, self.model.width(arm))
+            out[arm] += self.bonus.of(arm, self.model.width(arm))
 
     def point_estimates(self, x: Floats, out: Floats) -> None:
         self.model.predict(x)
@@ -156,7 +163,8 @@ class NearBest(Policy):
 
     def probabilities(self, x: Floats, mask: Bools, rng: Generator, out: Floats) -> None:
         self.model.predict_available(x, mask)
-        self.bonus.measure()
+        leader, _ = highest(self.model.estimates, mask)
+        self.bonus.measure(self.model.estimates[leader])
         share_near_best(self.model, self.bonus, NEAR, mask, out)
         if self.min_probability:
             raise_to_floor(out, mask, self.min_probability)

@@ -214,6 +214,7 @@ def _auto_had_two_models(saved: Saved) -> None:
     arrays[model + "fitted_span/"] = np.array([span])
     pulls = np.full(saved.n_arms, n - n**0.5) if is_shared else arrays[model + "pulls/"]
     arrays |= {"policy.bonus.pulls/": pulls, "policy.bonus.rounds/": np.array([n])}
+    arrays["policy.bonus.is_binary/"] = np.zeros(1)
     saved.fresh.append("policy.bonus.earnings")
 
     scale = reward_scale(None)._replace(stated_low=math.nan, stated_high=math.nan)  # type: ignore[attr-defined]

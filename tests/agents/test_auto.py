@@ -74,10 +74,12 @@ def test_units_and_offsets_do_not_matter(powers, offset):
 
 
 def test_competition_is_learned_and_not_assumed():
-    contexts = np.random.default_rng(0).normal(size=(1500, 4))
+    """The arms are random, since an agent's own play says little about arms that do not pay."""
+    rng = np.random.default_rng(0)
+    contexts, arms = rng.normal(size=(1500, 4)), rng.integers(4, size=1500)
     one_pays, all_may = fresh(4, 4), fresh(4, 4)
-    play(one_pays, contexts, np.eye(4)[contexts.argmax(axis=1)])
-    play(all_may, contexts, 1.0 * (contexts > 0))
+    one_pays.update(contexts, arms, 1.0 * (contexts.argmax(axis=1) == arms))
+    all_may.update(contexts, arms, 1.0 * (contexts[np.arange(1500), arms] > 0))
     assert (one_pays.scores([2, 1, 0, 0]) > 0.5).tolist() == [True, False, False, False]
     assert (all_may.scores([2, 2, -2, -2]) > 0.5).tolist() == [True, True, False, False]
 
@@ -247,3 +249,9 @@ def test_shared_models_choose_the_best_of_the_available_arms():
         agent.update(x, 0, x[0])
     assert agent.act([0.9, -0.9, 0.0]) == 0
     assert agent.probabilities([0.9, 0.5, -0.5], [0, 1, 1]).tolist() == [0, 1, 0]
+
+
+def test_a_context_with_uncertain_clicks_is_explored_when_most_clicks_are_certain():
+    """In this seed the best arm of one context starts with failures, and the others pay 0.9."""
+    results = cbgym.run("FiniteContextual-v0", ["auto"], rounds=10_000, seeds=[2], n_jobs=1)
+    assert results.regret["auto"][0, -1] < 200
