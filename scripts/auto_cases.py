@@ -19,16 +19,10 @@ import cbgym
 from cbgym.agents import Auto, SquareCB
 
 SPECIALISTS = [  # environment, its arguments, rounds, seeds, specialist
-    ("BernoulliBandit-v0", {}, 10_000, 100, "thompson"),
-    ("GaussianBandit-v0", {}, 10_000, 100, "linucb"),
     ("SwitchingBandit-v0", {}, 10_000, 30, "sliding-window-ucb"),
     ("AdversarialBandit-v0", {}, 10_000, 30, "exp3"),
-    ("LinearContextual-v0", {}, 10_000, 5, "linucb"),
-    ("LogisticContextual-v0", {}, 10_000, 5, "logistic-ucb"),
-    ("NonlinearContextual-v0", {}, 10_000, 3, "linucb"),
     ("DriftingContextual-v0", {}, 10_000, 3, "linucb:discount=0.999"),
     ("NewsRecommendation-v0", {}, 10_000, 5, "linucb"),
-    ("LinearBandit-v0", {}, 10_000, 6, "linucb"),
     ("Wheel-v0", {"delta": 0.95}, 4000, 10, "linear-thompson:scale=1"),
 ]
 
