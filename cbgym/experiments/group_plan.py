@@ -9,6 +9,7 @@ from cbgym.experiments.groups import Blocks, Way, play_in_turn, play_side_by_sid
 FEW_SEEDS = 4  # fewer are quicker one at a time
 _MANY_SEEDS = 100  # fewer do not repay compiling another loop
 _MAX_SEEDS = 256
+_TRIALS = 2  # of each way, since the machine may be busy for a moment
 _GROUP_SECONDS = 0.04  # a group cannot be interrupted
 _GROUP_BYTES = 2**23  # of rounds. Larger groups wait for memory.
 
@@ -38,8 +39,11 @@ class GroupPlan:
         ways = [way for way in self._paces if way is play_in_turn or size >= COLUMNS]
         if size < FEW_SEEDS or not ways:
             return None
-        way = self._fastest(ways)
-        return way, size if way is play_in_turn or size == seeds_left else size - size % COLUMNS
+        untried = [way for way in ways if len(self._paces[way]) < _TRIALS]
+        way = untried[-1] if untried else min(ways, key=lambda way: min(self._paces[way]))
+        if way is play_side_by_side:
+            return way, size if size == seeds_left else size - size % COLUMNS
+        return way, COLUMNS if untried and len(ways) > 1 else size  # a few seeds show its pace
 
     def record(self, way: Way, blocks: Blocks, seconds: float) -> None:
         """Note the size of a group that was played, and the time that it took."""
@@ -56,8 +60,3 @@ class GroupPlan:
             self._paces.clear()
         else:
             del self._paces[way]
-
-    def _fastest(self, ways: list[Way]) -> Way:
-        """Each way is tried twice first, since the machine may be busy for a moment."""
-        untried = [way for way in ways if len(self._paces[way]) < 2]
-        return untried[-1] if untried else min(ways, key=lambda way: min(self._paces[way]))

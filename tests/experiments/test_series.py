@@ -237,3 +237,8 @@ def test_compiling_is_not_taken_for_slow_runs_that_need_other_processes(monkeypa
     monkeypatch.setattr(pools.Processes, "submit", lambda *_: pytest.fail("it began a process"))
     results = cbgym.run(COINS, {"": NotYetCompiled}, rounds=20, seeds=5000)
     assert results.runs[""].seeds == list(range(5000))
+
+
+def test_playing_in_turn_is_tried_on_few_seeds(groups):
+    cbgym.run(COINS, ["ucb"], rounds=50, seeds=1000, n_jobs=1)
+    assert groups[:4] == [("side by side", 256)] * 2 + [group_plan.COLUMNS] * 2
