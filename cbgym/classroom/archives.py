@@ -3,10 +3,12 @@
 import dataclasses
 import lzma
 import re
+import shutil
 import tarfile
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO, cast
 
 _SUFFIX = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _SKIPPED = {"__MACOSX", "__pycache__", "site-packages", ".git"}
@@ -46,8 +48,9 @@ class Unpacker:
                     zipped.extractall(folder, wanted)
             elif tarfile.is_tarfile(archive):
                 with tarfile.open(archive) as tar:
-                    files = (m for m in tar if self._admit(m.name, m.size) and m.isfile())
-                    tar.extractall(folder, files, filter="data")
+                    for entry in tar:
+                        if self._admit(entry.name, entry.size) and entry.isfile():
+                            _extract(tar, entry, folder.resolve())
             else:
                 raise ValueError("it is damaged, or is not a zip or tar file")
         except (*_UNREADABLE, OSError, EOFError, ValueError) as error:
@@ -62,3 +65,13 @@ class Unpacker:
         if self._bytes_used > self.megabytes * 1e6 or self._files_used > self.files:
             raise ValueError(f"it holds over {self.megabytes:,} MB or {self.files:,} files")
         return wanted
+
+
+def _extract(tar: tarfile.TarFile, file: tarfile.TarInfo, folder: Path) -> None:
+    """Write one file, without its owner or mode. `tar.extract` needs Python 3.11.4 for that."""
+    path = (folder / file.name.lstrip("/")).resolve()
+    if not path.is_relative_to(folder):
+        raise ValueError(f"{file.name!r} is outside the archive's folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as target:
+        shutil.copyfileobj(cast(IO[bytes], tar.extractfile(file)), target)
