@@ -31,17 +31,23 @@ def compile_inlined(function: Callable[..., Any], arguments: tuple[Any, ...]) ->
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _InlinedLibrary(target.codegen(), function.__qualname__)
+    library.attributes = ("noinline", "optsize") if is_compact else ()
     with ConfigStack().enter(flags.copy()):
-        result = compiler.compile_extra(
+        return compiler.compile_extra(
             typing, target, function, arguments, None, flags, {}, library, _InlinedCompiler
         )
-    for attribute in ("noinline", "optsize") if is_compact else ():
-        library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
-    return result
 
 
 class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Optimised in one pass. Numba's two earlier ones are for removing reference counts."""
+
+    attributes: tuple[str, ...] = ()  # LLVM's, for each function that is not marked for inlining
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.update(self.attributes)
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -54,10 +60,10 @@ class _EntryLibrary(JITCodeLibrary):  # type: ignore[misc]
 class _QuickLibrary(_EntryLibrary):
     """Not optimised. It is for code that spends its time in calls to Python."""
 
+    attributes = ("noinline", "optnone")
+
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            for attribute in () if function.is_declaration else ("noinline", "optnone"):
-                function.add_function_attribute(attribute)
+        pass
 
 
 class _InlinedLibrary(_EntryLibrary):
