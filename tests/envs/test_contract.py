@@ -1,6 +1,7 @@
 """The one-step contract. A problem is covered by being in the catalogue."""
 
 import copy
+import importlib
 import pickle
 import pkgutil
 import warnings
@@ -38,6 +39,7 @@ def play(env, rounds, seed=None):
 
 
 def test_both_checkers_pass_with_no_warning(id):
+    importlib.import_module("matplotlib.figure")  # old versions warn while they are imported
     from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
     with warnings.catch_warnings():
