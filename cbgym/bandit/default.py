@@ -1,12 +1,11 @@
 """The default learner at work: it finds room for new weights, and calls the compiled loops."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cbgym.agent.learned import Arrays
 from cbgym.agents.named.priors import estimate_priors  # type: ignore[import-not-found]
@@ -16,6 +15,7 @@ from cbgym.agents.named.sparse_logistic import (  # type: ignore[import-not-foun
     sparse_logistic,
 )
 from cbgym.bandit import scoring
+from cbgym.bandit.default_arrays import restore_arrays, saved_arrays
 from cbgym.bandit.explanation import explain_weights
 from cbgym.bandit.learner import Outcomes, SlotScorer, User
 from cbgym.bandit.learning import Learning, learn, review, room_needed
@@ -23,7 +23,7 @@ from cbgym.bandit.offer import Arm, Offer
 from cbgym.base.arguments import number, whole
 from cbgym.base.arrays import Floats, Ints
 from cbgym.engine.binding import Binding
-from cbgym.engine.pairs import PairIndex, fill_slots
+from cbgym.engine.pairs import fill_slots
 from cbgym.features.hashed import ENTRY, Entries, Hashed, hash_names, hash_rows
 from cbgym.features.named import LARGEST, Features
 from cbgym.features.rows import Rows
@@ -144,11 +144,11 @@ class DefaultLearner:
     def pack(self) -> tuple[dict[str, Any], Arrays]:
         capacity = len(self._learning.model.groups) - 1
         header = {"kind": "default", "capacity": capacity, "rounds": self._rounds}
-        return header | {"next_estimate": self._next_estimate}, dict(_saved(self._learning))
+        return header | {"next_estimate": self._next_estimate}, dict(saved_arrays(self._learning))
 
     @classmethod
     def unpack(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        """The learner that `pack` described. Compiled code trusts arrays, so all are checked."""
+        """The learner that `pack` described."""
         learner, capacity = cls(), header["capacity"]
         if not _FIRST_WEIGHTS <= capacity <= MAX_WEIGHTS:
             raise ValueError(f"it claims room for {capacity} weights")
@@ -157,29 +157,7 @@ class DefaultLearner:
             "next_estimate", header["next_estimate"], learner._rounds + 1
         )
         learning = learner._learning._replace(model=sparse_logistic(capacity))
-        arrays = {"trial": learning.model.trial, **arrays}  # earlier files have none
-        for name, array in _saved(learning):  # each count comes before the arrays that it sizes
-            saved = arrays[name]
-            if saved.shape != array.shape or saved.dtype != array.dtype or np.isnan(saved).any():
-                raise ValueError(f"{name} is not as it was saved")
-            array[...] = saved
-        model = learning.model
-        is_sound = (
-            0 <= model.groups.min() <= model.groups.max() < N_COLUMNS**2
-            and model.priors.min() > 0
-            and 0 <= model.rewards.count() < np.inf
-            and model.evidence[:, PRECISION].min() >= 0
-            and model.rewards.ends[0] < model.rewards.ends[1]
-            and all(
-                np.isfinite(x).all() for x in (model.priors, model.evidence, model.rewards.ends)
-            )
-        )
-        if not is_sound:
-            raise ValueError("its weights are impossible")
-        for _, index in _indexes(learning):
-            if index.room() < 0 or index.count() < 0 or index.pairs.min() < 0:
-                raise ValueError("its index is impossible")
-            Binding(index).call(fill_slots)
+        restore_arrays(learning, arrays)
         learner._use(learning)
         return learner
 
@@ -282,27 +260,3 @@ def _check_pairs(needed: int) -> None:
 
 def _longest(rows: Hashed) -> int:
     return int(np.diff(rows.starts).max(initial=0))
-
-
-def _indexes(learning: Learning) -> Iterator[tuple[str, PairIndex]]:
-    yield "weights", learning.model.index
-    for side, encoder in ("users", learning.users), ("arms", learning.arms):
-        yield f"{side}.columns", encoder.columns
-        yield f"{side}.numbers", encoder.numbers
-
-
-def _saved(learning: Learning) -> Iterator[tuple[str, NDArray[Any]]]:
-    """The part of each array that is in use."""
-    model = learning.model
-    for name, index in _indexes(learning):
-        yield f"{name}.used", index.used
-        yield f"{name}.pairs", index.pairs[: index.count() + 1]
-    yield "weights.evidence", model.evidence[: model.index.count() + 1]
-    yield "weights.groups", model.groups[: model.index.count() + 1]
-    yield "priors", model.priors
-    yield "trusted", model.trusted
-    yield "trial", model.trial
-    for name in "highest", "lowest", "ends", "moments":
-        yield f"rewards.{name}", getattr(model.rewards, name)
-    for side, encoder in ("users", learning.users), ("arms", learning.arms):
-        yield f"{side}.moments", encoder.moments[: encoder.numbers.count() + 1]
