@@ -47,10 +47,11 @@ class Unpacker:
                     wanted = [m for m in members if self._admit(m.filename, m.file_size)]
                     zipped.extractall(folder, wanted)
             elif tarfile.is_tarfile(archive):
+                root = folder.resolve()
                 with tarfile.open(archive) as tar:
                     for entry in tar:
                         if self._admit(entry.name, entry.size) and entry.isfile():
-                            _extract(tar, entry, folder.resolve())
+                            _extract(tar, entry, root)
             else:
                 raise ValueError("it is damaged, or is not a zip or tar file")
         except (*_UNREADABLE, OSError, EOFError, ValueError) as error:
@@ -68,7 +69,7 @@ class Unpacker:
 
 
 def _extract(tar: tarfile.TarFile, file: tarfile.TarInfo, folder: Path) -> None:
-    """Write one file, without its owner or mode. `tar.extract` needs Python 3.11.4 for that."""
+    """Write one file inside a resolved folder. tarfile's own safe filter needs Python 3.11.4."""
     path = (folder / file.name.lstrip("/")).resolve()
     if not path.is_relative_to(folder):
         raise ValueError(f"{file.name!r} is outside the archive's folder")
